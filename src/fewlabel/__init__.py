@@ -1,0 +1,41 @@
+"""Label a folder of images from a handful of examples per class.
+
+Names are imported on first use, so that `import fewlabel` and `fewlabel --help` stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewlabel.embedding.pipeline import embed as embed
+    from fewlabel.errors import FewLabelError as FewLabelError
+    from fewlabel.files.images import read_image as read_image
+    from fewlabel.models.store import load as load
+    from fewlabel.models.store import save as save
+    from fewlabel.prototypes.estimators import HPClassifier as HPClassifier
+    from fewlabel.prototypes.estimators import STHPClassifier as STHPClassifier
+    from fewlabel.workflow.labelling import label as label
+    from fewlabel.workflow.predicting import predict as predict
+
+_HOMES = {
+    "FewLabelError": "errors",
+    "HPClassifier": "prototypes.estimators",
+    "STHPClassifier": "prototypes.estimators",
+    "embed": "embedding.pipeline",
+    "label": "workflow.labelling",
+    "load": "models.store",
+    "predict": "workflow.predicting",
+    "read_image": "files.images",
+    "save": "models.store",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")
+    return getattr(import_module(f"fewlabel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

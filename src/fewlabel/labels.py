@@ -1,0 +1,56 @@
+"""The marker of unlabelled rows, and labels as integer codes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from fewlabel.arrays import IntArray, is_missing
+from fewlabel.errors import FewLabelError
+
+UNLABELLED = -1
+
+# What -1 becomes when NumPy puts it in an array of strings.
+_MARKERS_AS_TEXT = ("-1", "-1.0")
+
+
+def encode_labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], IntArray]:
+    """The sorted classes of `y`, and per row its class's position, or `UNLABELLED`."""
+    if y is None:
+        raise FewLabelError("This method requires y to be passed, but the target y is None.")
+    # From a list, NumPy would turn a NaN beside strings into the class "nan".
+    values = column_or_1d(np.array(y, object) if isinstance(y, list | tuple) else y, warn=True)
+    if len(values) != n_rows:
+        raise FewLabelError(
+            f"X has {n_rows} rows and y has {len(values)}. Give -1 for each unlabelled row."
+        )
+    if values.dtype.kind == "O":
+        markers = (UNLABELLED, *_MARKERS_AS_TEXT)
+        known = np.array([not (is_missing(value) or value in markers) for value in values], bool)
+    elif values.dtype.kind in "UT":
+        known = ~np.isin(values, _MARKERS_AS_TEXT)
+    else:
+        known = (values != UNLABELLED) & (values == values)
+    given = values[known]
+    if given.dtype.kind == "O" and not any(isinstance(value, str) for value in given):
+        given = np.array(given.tolist())
+    try:
+        classes, positions = np.unique(given, return_inverse=True)
+    except TypeError:
+        raise FewLabelError("y mixes text and numbers. Use one kind for all classes.") from None
+    # Repeated, because scikit-learn warns of targets whose values are mostly distinct.
+    check_classification_targets(np.repeat(classes, 2))
+    codes = np.full(n_rows, UNLABELLED)
+    codes[known] = positions
+    return classes, codes
+
+
+def require_two_classes(classes: NDArray[Any]) -> None:
+    if len(classes) == 0:
+        raise FewLabelError("No row has a label. Label at least one row in each class.")
+    if len(classes) == 1:
+        raise FewLabelError(
+            f'All labels name one class, "{classes[0]}". Label an example of another class too.'
+        )

@@ -1,0 +1,1 @@
+"""HP and STHP (Gu 2020): flat arrays, compiled kernels, thin estimators."""

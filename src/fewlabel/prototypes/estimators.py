@@ -1,0 +1,229 @@
+"""HP and STHP as scikit-learn estimators."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from fewlabel.arrays import FloatArray, IntArray, checked_rows
+from fewlabel.errors import FewLabelError
+from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
+from fewlabel.prototypes.forest import Forest, halving_radii
+from fewlabel.prototypes.kernels import NONE
+from fewlabel.prototypes.self_training import Trace, self_train
+
+
+class HPClassifier(ClassifierMixin, BaseEstimator):
+    """The hierarchical prototype-based classifier (Gu 2020, section 3).
+
+    Each class gets a pyramid of prototypes, coarse at the top and fine at the bottom, and a row
+    takes the class of the nearest prototype. Only labelled rows are learned.
+
+    Parameters
+    ----------
+    n_layers : int
+        Layers in each pyramid, the paper's H.
+    theta : float
+        The angle that a top prototype reaches, the paper's theta_o. It halves in each layer.
+    radii : sequence of float, optional
+        Falling squared distances, one per layer. They replace `n_layers` and `theta`.
+    decision_layer : int, optional
+        The layer that predicts, from 1 at the top. The bottom layer by default.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_prototypes_ : ndarray of shape (n_classes, n_layers)
+    forest_ : Forest
+        The prototypes: centres, supports, classes and links.
+    transduction_ : ndarray of shape (n_samples,)
+        For the rows of the last `fit` or `partial_fit`: the given label, else the prediction.
+    trace_ : Trace
+        How those rows were learned, and which of them lie behind each prototype.
+    """
+
+    stored_attributes: ClassVar[tuple[str, ...]] = ("classes_", "forest_")
+
+    def __init__(
+        self,
+        n_layers: int = 3,
+        theta: float = np.pi / 2,
+        *,
+        radii: Sequence[float] | None = None,
+        decision_layer: int | None = None,
+    ) -> None:
+        self.n_layers = n_layers
+        self.theta = theta
+        self.radii = radii
+        self.decision_layer = decision_layer
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from `X`, shape (n_samples, n_features). `y` is -1 for unlabelled rows."""
+        rows = checked_rows(self, X, reset=True)
+        classes, codes = encode_labels(y, len(rows))
+        require_two_classes(classes)
+        self._start(rows.shape[1])
+        self._learn_chunk(rows, classes, codes)
+        self.forest_.trim()
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn one more chunk. A class may first appear in any chunk, or be named in `classes`."""
+        first = not hasattr(self, "forest_")
+        rows = checked_rows(self, X, reset=first)
+        chunk_classes, codes = encode_labels(y, len(rows))
+        if first:
+            self._start(rows.shape[1])
+        if classes is not None:
+            self._add_classes(encode_labels(classes, np.size(classes))[0])
+        self._learn_chunk(rows, chunk_classes, codes)
+        return self
+
+    def class_scores(self, X: ArrayLike) -> FloatArray:
+        """exp(-squared distance) to each class's nearest prototype (eq. 12), one column each."""
+        return np.exp(-self._distances(checked_rows(self, X, reset=False)))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of the nearest prototype in the decision layer (eq. 13)."""
+        nearest = self._distances(checked_rows(self, X, reset=False)).argmin(axis=1)
+        return self.classes_[nearest]
+
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
+        """`class_scores`, scaled to sum to 1. They rank the classes but are not calibrated."""
+        scores = self.class_scores(X)
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    @property
+    def n_prototypes_(self) -> IntArray:
+        return self.forest_.counts()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # Eq. 1 keeps only a row's direction, which is too little for the two-column test data.
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    def _checked_radii(self) -> FloatArray:
+        if self.radii is not None:
+            radii = np.array(self.radii, float, ndmin=1)
+            if len(radii) == 0 or not (np.diff(radii, append=0) < 0).all():
+                raise FewLabelError(f"radii must be positive and falling, not {self.radii}.")
+            return radii
+        if not isinstance(self.n_layers, Integral) or self.n_layers < 1:
+            raise FewLabelError(f"n_layers must be a whole number from 1, not {self.n_layers!r}.")
+        if not 0 < self.theta <= np.pi:
+            raise FewLabelError(f"theta must be above 0 and at most pi, not {self.theta}.")
+        return halving_radii(self.theta, self.n_layers)
+
+    def _deciding_layer(self, n_layers: int) -> int:
+        layer = n_layers if self.decision_layer is None else self.decision_layer
+        if layer not in range(1, n_layers + 1):
+            raise FewLabelError(f"decision_layer must be from 1 to {n_layers}, not {layer}.")
+        return layer - 1
+
+    def _start(self, n_features: int) -> None:
+        radii = self._checked_radii()
+        self._deciding_layer(len(radii))
+        self.forest_ = Forest.empty(radii, n_features)
+        self.classes_: NDArray[Any] = np.empty(0, int)
+
+    def _add_classes(self, classes: NDArray[Any]) -> None:
+        known = self.classes_
+        if set(classes.tolist()) <= set(known.tolist()):
+            return
+        if len(known):
+            merged = [*known.tolist(), *classes.tolist()]
+            classes = encode_labels(merged, len(merged))[0]
+        self.classes_ = classes
+        self.forest_.renumber_classes(np.searchsorted(classes, known), len(classes))
+
+    def _learn_chunk(self, X: FloatArray, classes: NDArray[Any], codes: IntArray) -> None:
+        self._add_classes(classes)
+        given, unlabelled = np.flatnonzero(codes != UNLABELLED), np.flatnonzero(codes == UNLABELLED)
+        if len(given):
+            codes[given] = np.searchsorted(self.classes_, classes)[codes[given]]
+        self.trace_ = self._learn(X, given, codes[given])
+        if self.forest_.size == 0:
+            self.transduction_ = codes
+            return
+        # A row that is a prototype by itself lies at distance 0 from it, and needs no scan.
+        nodes = self.forest_.nodes
+        own = self.trace_.prototypes[unlabelled, self._deciding_layer(len(self.forest_.radii))]
+        alone = (own != NONE) & (nodes.support[own] == 1)
+        codes[unlabelled[alone]] = nodes.owner[own[alone]]
+        codes[unlabelled[~alone]] = self._distances(X, unlabelled[~alone]).argmin(axis=1)
+        self.transduction_ = self.classes_[codes]
+
+    def _learn(self, X: FloatArray, given: IntArray, owners: IntArray) -> Trace:
+        trace = Trace.blank(len(X), len(self.forest_.radii))
+        trace.cycle[given], trace.prototypes[given] = 0, self.forest_.learn(X, given, owners)
+        return trace
+
+    def _distances(self, X: FloatArray, rows: IntArray | None = None) -> FloatArray:
+        forest = self.forest_
+        if forest.size == 0:
+            raise FewLabelError("No labelled row has been learned yet. Give partial_fit some.")
+        candidates = forest.in_layer(self._deciding_layer(len(forest.radii)))
+        return forest.nearest(X, np.arange(len(X)) if rows is None else rows, candidates)[0]
+
+
+class STHPClassifier(HPClassifier):
+    """The self-training hierarchical prototype-based classifier (Gu 2020, section 4).
+
+    After learning the labelled rows as `HPClassifier` does, it takes in, cycle by cycle, the
+    unlabelled rows whose class is clear. `partial_fit` tries the others again with later chunks.
+
+    Parameters
+    ----------
+    n_layers, theta, radii, decision_layer
+        As for `HPClassifier`.
+    gamma : float
+        How many times higher than all others a class must score for Condition 3; gamma_o.
+    conditions : sequence of int
+        The conditions that take rows. (2,), (3,) and (2, 3) are STHP1, 2 and 3 of Table 6.
+
+    Attributes
+    ----------
+    classes_, n_prototypes_, forest_, transduction_, trace_
+        As for `HPClassifier`.
+    undecided_ : ndarray of shape (n_undecided, n_features)
+        The unlabelled rows that no condition has taken so far, at unit length.
+    """
+
+    stored_attributes = (*HPClassifier.stored_attributes, "undecided_")
+
+    def __init__(
+        self,
+        n_layers: int = 3,
+        theta: float = np.pi / 2,
+        gamma: float = 1.2,
+        *,
+        radii: Sequence[float] | None = None,
+        decision_layer: int | None = None,
+        conditions: Sequence[int] = (2, 3),
+    ) -> None:
+        super().__init__(n_layers, theta, radii=radii, decision_layer=decision_layer)
+        self.gamma = gamma
+        self.conditions = conditions
+
+    def _start(self, n_features: int) -> None:
+        if not self.gamma > 1:
+            raise FewLabelError(f"gamma must be above 1, not {self.gamma}.")
+        if set(np.ravel(self.conditions)) not in ({2}, {3}, {2, 3}):
+            raise FewLabelError(f"conditions must be (2,), (3,) or (2, 3), not {self.conditions}.")
+        super()._start(n_features)
+        self.undecided_: FloatArray = np.empty((0, n_features), np.float32)
+
+    def _learn(self, X: FloatArray, given: IntArray, owners: IntArray) -> Trace:
+        n_earlier = len(self.undecided_)
+        pool = np.concatenate([self.undecided_, X]) if n_earlier else X
+        trace = super()._learn(pool, given + n_earlier, owners)
+        # With one class seen so far, nothing could speak against it, and it would take every row.
+        if np.count_nonzero(self.forest_.newest_apex != NONE) >= 2:
+            self_train(self.forest_, pool, trace, self.gamma, np.ravel(self.conditions).tolist())
+        self.undecided_ = pool[trace.cycle == NONE]
+        return trace.of(slice(n_earlier, None))
