@@ -1,0 +1,110 @@
+"""From a backbone's name to its recipe and its weights file.
+
+What timm and the hub say is remembered in the cache, so that a later run imports neither.
+"""
+
+import difflib
+import json
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.libraries import import_hub, import_timm
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.errors import FewLabelError
+from fewlabel.files.images import Rendering
+from fewlabel.files.vectors import Recipe
+from fewlabel.progress import Progress
+
+CLASS_AND_PATCHES, FC6, POOLED = "class+patches", "fc6", "pooled"
+_WEIGHTS_FILE = "model.safetensors"
+
+
+class _Backbone(NamedTuple):
+    name: str
+    layer: str
+    size: int
+    repository: str | None
+
+
+def recipe_for(options: EmbeddingOptions, cache: Cache, progress: Progress) -> Recipe:
+    rendering = Rendering(options.value_range, options.bands)
+    backbone = _describe(options.backbone, cache)
+    if options.weights is not None:
+        digest = _register(Path(options.weights), cache)
+    else:
+        fact = f"published weights of {backbone.name}"
+        digest = cache.recall(fact) or _register(_published_weights(backbone, progress), cache)
+        cache.remember(fact, digest)
+    return Recipe(backbone.name, digest, backbone.layer, backbone.size, rendering)
+
+
+def weights_file(recipe: Recipe, given: Path | None, cache: Cache, progress: Progress) -> Path:
+    """A file with exactly the weights of `recipe`: the given, the last seen or the published."""
+    seen = cache.recall(f"path of {recipe.weights}")
+    if not given and seen and Path(seen).is_file() and cache.digest(Path(seen)) == recipe.weights:
+        return Path(seen)
+    path = given or _published_weights(_describe(recipe.backbone, cache), progress)
+    if _register(path, cache) != recipe.weights:
+        raise FewLabelError(
+            f"The model was made with other weights than {path} (SHA-256 {recipe.weights[:12]}...)."
+            " Give that file with --weights."
+        )
+    return path
+
+
+def _register(path: Path, cache: Cache) -> str:
+    if not path.is_file():
+        raise FewLabelError(f"The weights file {path} does not exist. Check --weights.")
+    digest = cache.digest(path)
+    cache.remember(f"path of {digest}", str(path.absolute()))
+    return digest
+
+
+def _describe(name: str, cache: Cache) -> _Backbone:
+    if known := cache.recall(f"backbone {name}"):
+        return _Backbone(*json.loads(known))
+    timm = import_timm()
+    name_in_timm = name.removeprefix("timm/")
+    try:
+        config = timm.get_pretrained_cfg(name_in_timm, allow_unregistered=False)
+    except RuntimeError:
+        close = difflib.get_close_matches(name, timm.list_models(pretrained=True))
+        cure = f"Did you mean {' or '.join(close)}?" if close else "timm.list_models() lists them."
+        raise FewLabelError(f'timm has no backbone named "{name}". {cure}') from None
+    layer, size = POOLED, config.input_size[-1]
+    if config.architecture.startswith("vgg"):
+        layer = FC6
+    elif config.architecture.startswith("vit_") and "dino" in name + (config.tag or ""):
+        # DINOv2 is configured for 518 pixels, which takes seven times the arithmetic.
+        layer, size = CLASS_AND_PATCHES, 224
+    full_name = ".".join(filter(None, [config.architecture, config.tag]))
+    backbone = _Backbone(full_name, layer, size, config.hf_hub_id)
+    for alias in {name, full_name}:
+        cache.remember(f"backbone {alias}", json.dumps(backbone))
+    return backbone
+
+
+def _published_weights(backbone: _Backbone, progress: Progress) -> Path:
+    if backbone.repository is None:
+        raise FewLabelError(f"{backbone.name} has no weights on the hub. Give --weights FILE.")
+    hub = import_hub()
+    if isinstance(cached := hub.try_to_load_from_cache(backbone.repository, _WEIGHTS_FILE), str):
+        return Path(cached)
+    progress.advance(f"Downloading {backbone.name}")
+    hub_log = logging.getLogger("huggingface_hub")
+    level = hub_log.level
+    hub_log.setLevel(logging.ERROR)  # it logs each retry, and advertises accounts
+    try:
+        # Without a network this fails at once, where the download would retry for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(backbone.repository, _WEIGHTS_FILE))
+        return Path(hub.hf_hub_download(backbone.repository, _WEIGHTS_FILE))
+    except Exception as error:  # the types differ between the hub's HTTP clients
+        raise FewLabelError(
+            f"Cannot download the weights ({type(error).__name__}). On a machine with a network, "
+            f"save https://huggingface.co/{backbone.repository}/resolve/main/{_WEIGHTS_FILE}, "
+            "copy it here, and add --weights FILE."
+        ) from error
+    finally:
+        hub_log.setLevel(level)

@@ -1,0 +1,110 @@
+"""The cache of vectors, keyed by a file's content and the recipe, in SQLite."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import platformdirs
+
+from fewlabel.arrays import FloatArray
+from fewlabel.errors import FewLabelError
+from fewlabel.files.atomic import require_writable, sha256
+
+# The number rises when decoding or the schema changes, which starts a fresh cache.
+_FILE_NAME = "vectors-1.sqlite"
+_CURE = "Set FEWLABEL_CACHE to a folder that has room and can be written."
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB);
+    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
+"""
+
+
+class DamagedCache(FewLabelError):
+    pass
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("FEWLABEL_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("fewlabel")
+
+
+def discard_cache() -> None:
+    for ending in ("", "-journal"):
+        (cache_folder() / (_FILE_NAME + ending)).unlink(missing_ok=True)
+
+
+class Cache:
+    """Safe to share between threads, and between processes, which take turns to write."""
+
+    def __init__(self) -> None:
+        self.folder = cache_folder()
+        require_writable(self.folder, _CURE)
+        self._lock = threading.Lock()
+        self._new_files: list[tuple[bytes, str, str]] = []
+        # The default journal, not WAL: that needs shared memory, which network homes lack.
+        self._db = sqlite3.connect(self.folder / _FILE_NAME, timeout=120, check_same_thread=False)
+        try:
+            with self._transaction() as db:
+                db.executescript("PRAGMA page_size = 16384;" + _SCHEMA)
+        except FewLabelError:
+            self._db.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._db:
+                yield self._db
+        except sqlite3.DatabaseError as error:
+            path, kind = self.folder / _FILE_NAME, error.sqlite_errorcode & 0xFF
+            if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+                raise DamagedCache(f"The cache {path} is damaged ({error}). Delete it.") from None
+            raise FewLabelError(f"Cannot use the cache {path}: {error}. {_CURE}") from None
+
+    def digest(self, path: Path) -> str:
+        """The SHA-256 of a file. An untouched file is not read again."""
+        status, key = path.stat(), os.fsencode(path.absolute())
+        # Unlike the modification time, the change time cannot be carried over by a copy.
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        with self._transaction() as db:
+            query = "SELECT digest FROM files WHERE path = ? AND stamp = ?"
+            if known := db.execute(query, (key, stamp)).fetchone():
+                return str(known[0])
+        digest = sha256(path)
+        with self._lock:
+            self._new_files.append((key, stamp, digest))
+        return digest
+
+    def vectors(self, keys: Sequence[bytes]) -> dict[bytes, FloatArray]:
+        query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
+        with self._transaction() as db:
+            return {key: np.frombuffer(blob, "<f2") for key, blob in db.execute(query, keys)}
+
+    def commit(self, vectors: Mapping[bytes, FloatArray]) -> None:
+        """Store `vectors`, and the digests found since the last commit."""
+        rows = [(key, vector.astype("<f2").tobytes()) for key, vector in vectors.items()]
+        with self._transaction() as db:
+            db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
+            self._new_files.clear()
+
+    def recall(self, name: str) -> str | None:
+        with self._transaction() as db:
+            row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return row and row[0]
+
+    def remember(self, name: str, value: str) -> None:
+        with self._transaction() as db:
+            db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))

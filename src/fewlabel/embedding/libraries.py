@@ -1,0 +1,29 @@
+"""The first import of libraries that would otherwise report their use over the network."""
+
+import os
+import sys
+from types import ModuleType
+
+# Read when huggingface_hub is first imported, which timm does.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def import_timm() -> ModuleType:
+    import timm
+
+    return timm
+
+
+def import_hub() -> ModuleType:
+    import huggingface_hub
+
+    return huggingface_hub
+
+
+def import_openvino() -> ModuleType:
+    # OpenVINO has no switch for the event that it sends on import, but where its telemetry
+    # package cannot be imported it uses a stub. None in `sys.modules` makes that import fail.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino

@@ -1,0 +1,59 @@
+"""The backbone in torch, from 8-bit pixels to vectors."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.embedding.backbones import CLASS_AND_PATCHES, FC6
+from fewlabel.embedding.libraries import import_timm
+from fewlabel.errors import FewLabelError
+from fewlabel.files.vectors import Recipe
+
+
+class Network(nn.Module):
+    """Takes pixels of shape (n, size, size, 3). Preprocessing is inside, so it travels along."""
+
+    backbone: Any
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, recipe: Recipe, weights: Path) -> None:
+        super().__init__()
+        self.layer = recipe.layer
+        self.backbone = _load(recipe, weights)
+        if self.layer == FC6:
+            self.backbone.pre_logits.fc2 = self.backbone.pre_logits.act2 = nn.Identity()
+        for name in ("mean", "std"):
+            levels = 255 * torch.tensor(self.backbone.pretrained_cfg[name])
+            self.register_buffer(name, levels.view(1, 3, 1, 1), persistent=False)
+        self.eval()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
+        if self.layer != CLASS_AND_PATCHES:
+            return self.backbone(images)
+        tokens = self.backbone.forward_features(images)
+        patches = tokens[:, self.backbone.num_prefix_tokens :]
+        return torch.cat([tokens[:, 0], patches.mean(dim=1)], dim=1)
+
+
+def _load(recipe: Recipe, weights: Path) -> nn.Module:
+    timm = import_timm()
+    sized = {"img_size": recipe.size} if recipe.layer == CLASS_AND_PATCHES else {}
+    try:
+        # This reads safetensors, or torch files with `weights_only`, which runs no code.
+        state = timm.models.load_state_dict(str(weights), weights_only=True)
+        return timm.create_model(
+            recipe.backbone,
+            pretrained=True,
+            pretrained_cfg_overlay={"state_dict": dict(state), "custom_load": False},
+            num_classes=0,
+            **sized,
+        )
+    except Exception as error:
+        raise FewLabelError(
+            f"{weights} does not hold weights for {recipe.backbone} ({type(error).__name__}). "
+            "Check the file and --backbone."
+        ) from error

@@ -1,0 +1,1 @@
+"""Image, table and vectors files."""

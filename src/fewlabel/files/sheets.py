@@ -1,0 +1,164 @@
+"""Table files of any kind as rows of text, and CSV that a spreadsheet opens safely."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fewlabel.arrays import is_missing
+from fewlabel.errors import FewLabelError
+from fewlabel.files import label_studio
+from fewlabel.files.atomic import replacing
+
+MAX_ROWS = 5_000_000
+MAX_TABLE_BYTES = 1_000_000_000
+MAX_WORKBOOK_BYTES = 100_000_000
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+# Apostrophes are part of the pattern, so that text which really starts with one reads back.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class Row(NamedTuple):
+    line: int
+    """As the user's editor counts; for a JSON list, the record's position."""
+    cells: list[str]
+
+
+def as_text(cell: str) -> str:
+    """`cell`, behind an apostrophe if a spreadsheet would take it for a formula."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """With a byte-order mark, without which Excel garbles accents."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+def read_sheet(path: Path, notes: list[str]) -> list[Row]:
+    """The rows that are not empty. Records of JSON become a header and rows."""
+    if not path.is_file():
+        cause = "is a folder, not a table" if path.is_dir() else "does not exist"
+        raise FewLabelError(f"{path} {cause}. Give a table with a file name and a label per row.")
+    suffix = path.suffix.lower()
+    limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOK_SUFFIXES else MAX_TABLE_BYTES
+    if path.stat().st_size > limit:
+        raise FewLabelError(f"{path} is over the limit of {limit // 10**6:,} MB. Keep fewer rows.")
+    if suffix in WORKBOOK_SUFFIXES:
+        rows = _workbook_rows(path)
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        rows = _json_rows(path, _read_text(path, notes))
+    else:
+        rows = _delimited_rows(path, _read_text(path, notes))
+    return [row for row in rows if any(cell.strip() for cell in row.cells)]
+
+
+def pairs_as_sheet(pairs: Iterable[tuple[Any, Any]]) -> list[Row]:
+    rows = (Row(line, [_cell_text(cell) for cell in pair]) for line, pair in enumerate(pairs, 1))
+    return [Row(0, ["file_name", "label"]), *rows]
+
+
+def _read_text(path: Path, notes: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    # Among all code pages, a few accented letters are too little to choose by.
+    found = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if found is None:
+        raise FewLabelError(f'{path} is not text that can be read. Save it as "CSV UTF-8" or XLSX.')
+    if found.encoding == "cp1252":
+        notes.append(f'Read {path} as Western European. For other scripts save it as "CSV UTF-8".')
+    return str(found)
+
+
+def _require_few_enough(path: Path, n_rows: int) -> None:
+    if n_rows > MAX_ROWS + 1:
+        raise FewLabelError(
+            f"{path} is over the limit of {MAX_ROWS:,} rows. Keep only the rows that have a label."
+        )
+
+
+def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
+    from clevercsv import Detector
+
+    _require_few_enough(path, max(text.count("\n"), text.count("\r")))
+    sample = "\n".join(text[:20_000].splitlines()[:50])
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    delimiter = (dialect and dialect.delimiter) or ","
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line + 1 and any(_swallowed_rows(c, delimiter) for c in cells):
+                raise csv.Error("a quotation mark is never closed")
+            yield Row(line, [_unescaped(cell) for cell in cells])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise FewLabelError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
+
+
+def _swallowed_rows(cell: str, delimiter: str) -> bool:
+    """A note may span lines, but not lines that are themselves rows for images."""
+    return bool(re.search(rf"\n[^\n]*\.\w{{3,4}}\"?{re.escape(delimiter)}\S", cell))
+
+
+def _workbook_rows(path: Path) -> Iterator[Row]:
+    """The first sheet that holds anything."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        sheets = (workbook.get_sheet_by_name(name) for name in workbook.sheet_names)
+        sheet = next((sheet for sheet in sheets if sheet.height), None)
+        values = sheet.to_python(skip_empty_area=False) if sheet else []
+    except CalamineError as error:
+        raise FewLabelError(
+            f"{path} is not a readable workbook ({error}). Save it again."
+        ) from None
+    for line, cells in enumerate(values, 1):
+        yield Row(line, [_unescaped(_cell_text(cell)) for cell in cells])
+
+
+def _json_rows(path: Path, text: str) -> Iterator[Row]:
+    records, line = [], 0
+    try:
+        if text.lstrip().startswith("["):
+            records = list(enumerate(json.loads(text), 1))
+        else:
+            _require_few_enough(path, text.count("\n"))
+            for line, content in enumerate(text.split("\n")):
+                if content.strip():
+                    records.append((line + 1, json.loads(content)))
+    except json.JSONDecodeError as error:
+        raise FewLabelError(
+            f"{path}, line {line + error.lineno}: {error.msg}. "
+            "Give a JSON list of records, or one record per line."
+        ) from None
+    except RecursionError:
+        raise FewLabelError(f"{path} is nested too deeply. Give flat records.") from None
+    _require_few_enough(path, len(records))
+    flat = []
+    for line, record in records:
+        if not isinstance(record, dict):
+            raise FewLabelError(f'{path}, line {line}: give a record like {{"file_name": ...}}.')
+        flat += [(line, part) for part in label_studio.flat_records(record)]
+    columns = list(dict.fromkeys(key for _, record in flat for key in record))
+    yield Row(0, columns)
+    for line, record in flat:
+        yield Row(line, [_cell_text(record.get(column)) for column in columns])
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():  # a workbook stores 7 as 7.0
+        return str(int(value))
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if is_missing(value) else str(value)

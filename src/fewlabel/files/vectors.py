@@ -1,0 +1,116 @@
+"""Vectors with their file names, the record of how they were made, and their `.npz` file."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray, blocks
+from fewlabel.errors import FewLabelError
+from fewlabel.files.atomic import replacing
+from fewlabel.files.images import Rendering
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How vectors are made. Vectors compare only with others of an equal recipe."""
+
+    backbone: str
+    weights: str
+    """The SHA-256 of the weights file."""
+    layer: str
+    size: int
+    rendering: Rendering = field(default_factory=Rendering)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Recipe":
+        fields = json.loads(text)
+        return cls(**fields | {"rendering": Rendering(**fields["rendering"])})
+
+    def differences(self, other: "Recipe") -> str:
+        """For a message: "size 224, not 168"."""
+        mine, theirs = (vars(r) | vars(r.rendering) | {"rendering": None} for r in (self, other))
+        keys = ["backbone"] if self.backbone != other.backbone else mine
+        return "; ".join(f"{k} {mine[k]}, not {theirs[k]}" for k in keys if mine[k] != theirs[k])
+
+
+@dataclass
+class Embeddings:
+    """The vectors of a set of images.
+
+    Attributes
+    ----------
+    file_names : list of str
+        One per row: relative to the folder, or each path as it was given.
+    vectors : ndarray of shape (n_images, n_features)
+    skipped : dict
+        The reason for each file that has no row.
+    recipe : Recipe or None
+        How the vectors were made, where fewlabel made them.
+    """
+
+    file_names: list[str]
+    vectors: FloatArray
+    skipped: dict[str, str] = field(default_factory=dict)
+    recipe: Recipe | None = None
+
+    def __repr__(self) -> str:
+        n_images, width = self.vectors.shape
+        return f"<Embeddings: {n_images} vectors of {width} numbers, {len(self.skipped)} skipped>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the `.npz` file that the commands take in place of a folder."""
+        arrays: dict[str, Any] = {"file_name": np.array(self.file_names), "vectors": self.vectors}
+        if self.skipped:
+            arrays["skipped"] = json.dumps(self.skipped)
+        if self.recipe:
+            arrays["recipe"] = self.recipe.to_json()
+        with replacing(Path(path)) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+
+
+def read_vectors(path: Path) -> Embeddings:
+    cure = "Give a folder of images, or an .npz file with the arrays file_name and vectors."
+    if not zipfile.is_zipfile(path):
+        raise FewLabelError(f"{path} is not a whole .npz file. {cure}")
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            if not {"file_name", "vectors"} <= set(stored):
+                raise FewLabelError(f"{path} holds the arrays {list(stored)[:5]}. {cure}")
+            names, vectors = stored["file_name"].astype(str), stored["vectors"]
+            skipped = dict(json.loads(str(stored.get("skipped", "{}"))))
+            recipe = Recipe.from_json(str(stored["recipe"])) if "recipe" in stored else None
+    except FewLabelError:
+        raise
+    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "allow_pickle" in str(error):
+            raise FewLabelError(
+                f"{path} holds Python objects, which are unsafe to load. Save the names as "
+                "np.array(names, dtype=str) and the vectors as numbers."
+            ) from None
+        raise FewLabelError(f"{path} is damaged ({error}). Write it again.") from None
+
+    if names.ndim != 1 or vectors.ndim != 2 or len(names) != len(vectors) or not vectors.size:
+        raise FewLabelError(
+            f"{path} has names of shape {names.shape} and vectors of shape {vectors.shape}. "
+            "It needs one row of numbers per name."
+        )
+    if vectors.dtype.kind not in "biuf":
+        raise FewLabelError(f"{path} has vectors of type {vectors.dtype}. Save them as numbers.")
+    for block in blocks(*vectors.shape):
+        if not (finite := np.isfinite(vectors[block]).all(axis=1)).all():
+            name = names[block][finite.argmin()]
+            raise FewLabelError(f'{path}: the vector of "{name}" holds NaN or infinity. Fix it.')
+    [(commonest, count)] = Counter(names.tolist()).most_common(1)
+    if count > 1:
+        raise FewLabelError(f'{path} has {count} rows named "{commonest}". Make the names unique.')
+    return Embeddings(names.tolist(), vectors, skipped, recipe)
