@@ -1,0 +1,123 @@
+"""The command line's grammar. It imports nothing heavy, so that `--help` answers at once."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from fewlabel.embedding.options import DEFAULT_BACKBONE, Device
+from fewlabel.errors import FewLabelError
+
+_IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
+_RUN = "the folder for the results"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise FewLabelError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _add_out(parser: argparse.ArgumentParser, metavar: str, help: str) -> None:
+    parser.add_argument("-o", "--out", type=Path, required=True, metavar=metavar, help=help)
+
+
+def _add_images(parser: argparse.ArgumentParser, help: str = _IMAGES) -> None:
+    parser.add_argument("images", type=Path, metavar="IMAGES", help=help)
+
+
+def _add_labels(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("labels")
+    group.add_argument(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="a table of file names and labels: CSV, XLSX, JSON Lines, a Label Studio export, or "
+        "a run's labels.csv. Without it each subfolder of IMAGES is a class, and images outside "
+        "them or in unlabelled/ have no label",
+    )
+    group.add_argument("--file-column", metavar="TITLE", help="the table's column of file names")
+    group.add_argument("--label-column", metavar="TITLE", help="the table's column of labels")
+
+
+def _add_embedding(parser: argparse.ArgumentParser, *, recipe: bool = True) -> None:
+    group = parser.add_argument_group("embedding")
+    if recipe:
+        group.add_argument(
+            "--backbone",
+            default=DEFAULT_BACKBONE,
+            metavar="NAME",
+            help="any timm model, such as vgg16 or resnet50 (default: DINOv2-S)",
+        )
+        group.add_argument(
+            "--range",
+            dest="value_range",
+            type=float,
+            nargs=2,
+            metavar=("LOW", "HIGH"),
+            help="the values shown as black and white in files of over 8 bits "
+            "(default: each file's own)",
+        )
+        group.add_argument(
+            "--bands",
+            type=int,
+            nargs=3,
+            metavar=("R", "G", "B"),
+            help="the bands of TIFF files to show, counted from 1",
+        )
+    group.add_argument(
+        "--weights", type=Path, metavar="FILE", help="the backbone's weights, for working offline"
+    )
+    group.add_argument(
+        "--device",
+        choices=[device.value for device in Device],
+        default="auto",
+        help="where the network runs (default: a GPU if there is one)",
+    )
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="fewlabel",
+        description="Label a folder of images from a handful of examples per class.",
+        epilog="New here? Run `fewlabel demo`. FEWLABEL_CACHE moves the cache of vectors.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        return commands.add_parser(name, help=purpose, description=description, allow_abbrev=False)
+
+    demo = command("demo", "run the main job on an example folder")
+    demo.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        default=Path("fewlabel-demo"),
+        metavar="DIR",
+        help="where the example and its results go (default: %(default)s)",
+    )
+    _add_embedding(demo, recipe=False)
+
+    label = command("label", "label every image from a few labelled ones, and save a model")
+    _add_images(label)
+    _add_out(label, "RUN", _RUN)
+    label.add_argument(
+        "--method",
+        choices=["auto", "sthp", "hp"],
+        default="auto",
+        help="how to learn (default: auto)",
+    )
+    _add_labels(label)
+    _add_embedding(label)
+
+    predict = command("predict", "label new images with a saved model")
+    predict.add_argument("model", type=Path, metavar="MODEL", help="a run, or its model file")
+    _add_images(predict)
+    _add_out(predict, "RUN", _RUN)
+    _add_embedding(predict, recipe=False)
+
+    embed = command("embed", "write each image's vector to a file")
+    _add_images(embed, "a folder of images")
+    _add_out(embed, "FILE.npz", "the vectors file")
+    _add_embedding(embed)
+    return parser

@@ -1,0 +1,76 @@
+"""One function per command. Each imports its own work, so that none pays for another's."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from fewlabel.cli.terminal import Terminal
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.errors import counted, some_of
+
+
+def _command_line(*words: object) -> str:
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return "  " + quote(["fewlabel", *map(str, words)])
+
+
+def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None:
+    table = run / summary["table"]["file"]
+    terminal.say(f"Labelled {counted(summary['n_predicted'], 'image')}: {table}", style="bold")
+    if summary["n_skipped"]:
+        terminal.say(f"Skipped {counted(summary['n_skipped'], 'file')}: {run / 'skipped.csv'}")
+
+
+def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
+    from fewlabel.workflow import labelling
+
+    result = labelling.label(images, out=out, progress=terminal, **options)
+    _say_summary(terminal, result.summary, out)
+    terminal.say(
+        "",
+        "Next, correct labels in that table and give it back, or label new images:",
+        _command_line("label", images, "--labels", out / "labels.csv", "--out", out),
+        _command_line("predict", out, "NEW_IMAGES", "--out", "NEW_RUN"),
+    )
+    return result
+
+
+def demo(terminal: Terminal, out: Path, **options: Any) -> None:
+    from fewlabel.workflow.demo import write_example
+
+    images, table, run = out / "images", out / "given.csv", out / "run"
+    truth = write_example(images, table)
+    terminal.say(
+        f"Wrote {len(truth)} handwritten digits to {images}, and a few labels to {table}. Running:",
+        _command_line("label", images, "--labels", table, "--out", run),
+        "",
+    )
+    result = label(terminal, images, run, labels=table, **options)
+    answers = zip(result.file_names, result.predicted, result.is_given, strict=True)
+    right = [
+        truth[name] == answer for name, answer, given in answers if name in truth and not given
+    ]
+    share = sum(right) / max(len(right), 1)
+    terminal.say("", f"The true digits are known here: {share:.0%} of the predictions are right.")
+
+
+def predict(terminal: Terminal, model: Path, images: Path, out: Path, **options: Any) -> None:
+    from fewlabel.workflow import predicting
+
+    result = predicting.predict(model, images, out=out, progress=terminal, **options)
+    _say_summary(terminal, result.summary, out)
+
+
+def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
+    from fewlabel.workflow.inputs import Source
+
+    source = Source.open(images)
+    source.prepare_output_file(out)
+    terminal.say(f"Found {counted(len(source.names), 'image')}.")
+    embedded = source.embed(EmbeddingOptions(**options), terminal)
+    embedded.save(out)
+    terminal.say(f"Wrote {counted(len(embedded.file_names), 'vector')}: {out}", style="bold")
+    if reasons := [f"{name} ({reason})" for name, reason in embedded.skipped.items()]:
+        terminal.say(f"Skipped {counted(len(reasons), 'file')}: {some_of(reasons)}")

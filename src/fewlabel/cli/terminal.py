@@ -1,0 +1,92 @@
+"""Progress on standard error, and results on standard output."""
+
+import threading
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+
+from fewlabel.errors import counted, some_of
+from fewlabel.progress import Progress
+
+_CLASSES_LISTED = 30
+_SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def printable(text: str) -> str:
+    """Names come from files: their control characters must not reach the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+class Terminal(Progress):
+    def __init__(self) -> None:
+        plain = {"markup": False, "emoji": False, "highlight": False, "soft_wrap": True}
+        self._out, self._err = Console(**plain), Console(stderr=True, **plain)  # type: ignore[arg-type]
+        self._bar = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TextColumn("{task.fields[status]}"),
+            console=self._err,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not self._err.is_terminal,
+        )
+        self._stage, self._logged_at = "", time.monotonic()
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        for console in (self._out, self._err):  # a Windows pipe cannot encode every name
+            if hasattr(console.file, "reconfigure"):
+                console.file.reconfigure(errors="backslashreplace")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hide_bar()
+
+    def say(self, *lines: str, style: str | None = None) -> None:
+        self._hide_bar()
+        for line in lines:
+            self._out.print(printable(line), style=style)
+
+    def note(self, message: str) -> None:
+        self._err.print(printable(message), style="yellow")
+
+    def found(self, labels_per_class: Mapping[str, int], n_unlabelled: int) -> None:
+        n_given = sum(labels_per_class.values())
+        images, classes = n_given + n_unlabelled, counted(len(labels_per_class), "class")
+        self.say(
+            f"Found {counted(images, 'image')}: {n_given:,} labelled, in {classes}, "
+            f"and {n_unlabelled:,} not."
+        )
+        if counts := [f"{name} ({count:,})" for name, count in labels_per_class.items()]:
+            self.say(f"  {some_of(counts, _CLASSES_LISTED)}")
+
+    def advance(self, stage: str, done: int = 0, total: int | None = None) -> None:
+        with self._lock:
+            if stage != self._stage:
+                self._hide_bar()
+                self._stage = stage
+                self._bar.add_task(stage, total=total, completed=done, status="")
+                self._bar.start()
+            [task] = self._bar.tasks
+            self._bar.update(task.id, completed=done)
+            status = f"{done:,} of {total:,}" if total else ""
+            if task.time_remaining:
+                status += f", {timedelta(seconds=task.time_remaining)} left"
+            self._bar.update(task.id, status=status)
+            if (
+                self._bar.disable
+                and time.monotonic() > self._logged_at + _SECONDS_BETWEEN_LOG_LINES
+            ):
+                self._logged_at = time.monotonic()
+                self._err.print(f"{stage} {status}")
+
+    def _hide_bar(self) -> None:
+        self._bar.stop()
+        self._stage = ""
+        for task in self._bar.task_ids:
+            self._bar.remove_task(task)

@@ -1,0 +1,79 @@
+"""What a run leaves for next month's images."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fewlabel.arrays import FloatArray
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.embedding.pipeline import embed_files
+from fewlabel.errors import FewLabelError
+from fewlabel.files.images import UnreadableImage
+from fewlabel.files.vectors import Embeddings, Recipe
+from fewlabel.progress import SILENT
+
+VectorsOrImages = ArrayLike | Iterable[str | os.PathLike[str]]
+
+
+@dataclass
+class Model:
+    """A fitted classifier, with the names of its classes and the recipe for its vectors.
+
+    Its methods take vectors, shape (n, n_features), or a list of image files.
+    """
+
+    classes: list[str]
+    classifier: Any
+    """Its classes are positions in `classes`, so that any text can be a class's name."""
+    recipe: Recipe | None
+
+    @property
+    def classes_(self) -> NDArray[np.str_]:
+        return np.array(self.classes)
+
+    def predict_proba(self, X: VectorsOrImages) -> FloatArray:
+        """Each class's probability, shape (n, n_classes)."""
+        return self.classifier.predict_proba(self._vectors(X))
+
+    def predict(self, X: VectorsOrImages) -> NDArray[np.str_]:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def require_recipe(self) -> Recipe:
+        if self.recipe is None:
+            raise FewLabelError(
+                "This model was fitted on vectors that fewlabel did not make, so it cannot embed "
+                "images. Give it vectors made the same way."
+            )
+        return self.recipe
+
+    def require_fitting(self, embedded: Embeddings, source: Path) -> None:
+        """Refuse vectors that were made another way: they would get confident, wrong answers."""
+        width, expected = embedded.vectors.shape[1], self.classifier.n_features_in_
+        if self.recipe and embedded.recipe and self.recipe != embedded.recipe:
+            cause = embedded.recipe.differences(self.recipe)
+        elif width != expected:
+            cause = f"{width} numbers each, not {expected}"
+        else:
+            return
+        raise FewLabelError(
+            f"The vectors in {source} were not made as the model's were ({cause}). "
+            "Give the images themselves, or vectors made the same way."
+        )
+
+    def _vectors(self, X: Any) -> Any:
+        if isinstance(X, str | os.PathLike):
+            X = [X]
+        if np.ndim(X := X if hasattr(X, "__len__") else list(X)) != 1:
+            return X
+        if not all(isinstance(path, str | os.PathLike) for path in X):
+            return X  # for the classifier to refuse
+        names = [os.fspath(path) for path in X]
+        embedded = embed_files(Path(), names, {}, EmbeddingOptions(), SILENT, self.require_recipe())
+        for name, reason in embedded.skipped.items():
+            raise UnreadableImage(Path(name), reason)
+        return embedded.vectors

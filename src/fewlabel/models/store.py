@@ -1,0 +1,155 @@
+"""The model file: arrays as safetensors, and their structure as JSON in its metadata.
+
+Loading builds only the types in `_TYPES` and sets only their declared attributes, so a file
+cannot make it run code.
+"""
+
+import dataclasses
+import hashlib
+import json
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel.errors import FewLabelError
+from fewlabel.files.atomic import replacing
+
+FORMAT_VERSION = 1
+
+# A type's name is part of the format; its module is not. Modules are imported on need.
+_TYPES = {
+    "Forest": "fewlabel.prototypes.forest",
+    "HPClassifier": "fewlabel.prototypes.estimators",
+    "Model": "fewlabel.models.model",
+    "Nodes": "fewlabel.prototypes.kernels",
+    "Pipeline": "sklearn.pipeline",
+    "Recipe": "fewlabel.files.vectors",
+    "Rendering": "fewlabel.files.images",
+    "STHPClassifier": "fewlabel.prototypes.estimators",
+}
+_INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+
+Tensors = dict[str, NDArray[Any]]
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a run's model, a fitted fewlabel estimator, or a Pipeline of such estimators.
+
+    The file holds what `predict` needs, and nothing per fitted row such as `transduction_`.
+    """
+    if isinstance(model, BaseEstimator):
+        check_is_fitted(model)
+    tensors: Tensors = {}
+    structure = json.dumps(_encode(model, tensors))
+    header = {"version": FORMAT_VERSION, "checksum": _checksum(structure, tensors)}
+    # One entry: safetensors orders several at random, and equal models should be equal files.
+    metadata = {"fewlabel": json.dumps(header | {"model": structure})}
+    with replacing(Path(path)) as partial:
+        partial.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. `path` may also be a run's folder."""
+    file = Path(path, "model.safetensors") if Path(path).is_dir() else Path(path)
+    cure = "Give the model.safetensors that `fewlabel label` wrote."
+    if not file.is_file():
+        raise FewLabelError(f"{file} does not exist. {cure}")
+    try:
+        with safetensors.safe_open(file, "numpy") as stored:
+            if "fewlabel" not in (metadata := stored.metadata() or {}):
+                raise FewLabelError(f"{file} is a safetensors file, but no fewlabel model. {cure}")
+            header = json.loads(metadata["fewlabel"])
+            if header["version"] > FORMAT_VERSION:
+                raise FewLabelError(
+                    f"{file} has format version {header['version']}, and this fewlabel reads up "
+                    f"to {FORMAT_VERSION}. Upgrade fewlabel."
+                )
+            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        if header["checksum"] != _checksum(header["model"], tensors):
+            raise ValueError("its checksum is wrong")
+        return _decode(json.loads(header["model"]), tensors)
+    except FewLabelError:
+        raise
+    except (safetensors.SafetensorError, ValueError, LookupError, TypeError) as error:
+        raise FewLabelError(f"{file} is damaged, or is no model ({error}). {cure}") from None
+
+
+def _checksum(structure: str, tensors: Tensors) -> str:
+    digest = hashlib.sha256(structure.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype.name} {tensor.shape}".encode())
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()
+
+
+def _stored_attributes(estimator: Any) -> tuple[str, ...]:
+    if isinstance(estimator, Pipeline):
+        return ()
+    return (*_INPUT_ATTRIBUTES, *estimator.stored_attributes)
+
+
+def _encode(value: Any, tensors: Tensors) -> Any:
+    def each(items: dict[str, Any]) -> dict[str, Any]:
+        return {name: _encode(item, tensors) for name, item in items.items()}
+
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "OUT":
+            return {"text": value.tolist(), "object": value.dtype.kind == "O"}
+        # safetensors writes an array's memory as it lies, which is wrong for a transposed one.
+        tensors[name := str(len(tensors))] = np.asarray(value, order="C")
+        return {"tensor": name}
+    if type(value) in (list, tuple):
+        return {type(value).__name__: [_encode(item, tensors) for item in value]}
+    if type(value) is dict:
+        return {"dict": each(value)}
+    kind = type(value).__name__
+    if _TYPES.get(kind) != type(value).__module__:
+        raise FewLabelError(
+            f"Cannot save a {kind}. A model file holds fewlabel's estimators, or their Pipeline."
+        )
+    if isinstance(value, BaseEstimator):
+        fitted = {n: getattr(value, n) for n in _stored_attributes(value) if hasattr(value, n)}
+        return {"type": kind, "fields": each(value.get_params(deep=False)), "fitted": each(fitted)}
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value)]
+    else:
+        names = value._fields
+    return {"type": kind, "fields": each({name: getattr(value, name) for name in names})}
+
+
+def _decode(stored: Any, tensors: Tensors) -> Any:
+    def each(items: dict[str, Any]) -> dict[str, Any]:
+        return {name: _decode(item, tensors) for name, item in dict(items).items()}
+
+    match stored:
+        case {"tensor": name}:
+            return tensors[name]
+        case {"text": items, "object": as_objects}:
+            return np.array(items, object if as_objects else str)
+        case {"list": items}:
+            return [_decode(item, tensors) for item in items]
+        case {"tuple": items}:
+            return tuple(_decode(item, tensors) for item in items)
+        case {"dict": items}:
+            return each(items)
+        case {"type": kind, "fields": fields}:
+            built = getattr(import_module(_TYPES[kind]), kind)(**each(fields))
+            for name, value in each(stored.get("fitted", {})).items():
+                if name not in _stored_attributes(built):
+                    raise ValueError(f"{kind} has no attribute {name}")
+                setattr(built, name, value)
+            return built
+    return stored

@@ -1,0 +1,84 @@
+"""The main job: images and a few labels in, every image labelled and a model out."""
+
+from pathlib import Path
+from typing import Any
+
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.errors import FewLabelError
+from fewlabel.labels import UNLABELLED
+from fewlabel.models.model import Model
+from fewlabel.progress import SILENT, Progress
+from fewlabel.prototypes.estimators import HPClassifier, STHPClassifier
+from fewlabel.workflow import run_folder
+from fewlabel.workflow.inputs import (
+    Labels,
+    PathLike,
+    Source,
+    encode,
+    note_unreadable_labelled,
+    require_two_labelled_classes,
+)
+from fewlabel.workflow.outputs import write_run
+from fewlabel.workflow.result import Result
+from fewlabel.workflow.summary import summarise
+
+_METHODS = {"auto": STHPClassifier, "sthp": STHPClassifier, "hp": HPClassifier}
+
+
+def label(
+    images: PathLike,
+    labels: Labels = None,
+    *,
+    out: PathLike | None = None,
+    method: str = "auto",
+    file_column: str | None = None,
+    label_column: str | None = None,
+    progress: Progress = SILENT,
+    **embedding: Any,
+) -> Result:
+    """Label every image, from the few that have a label.
+
+    Parameters
+    ----------
+    images : path
+        A folder of images, or a vectors file.
+    labels : path or dict, optional
+        A table, or labels by file name. Without it, each first-level subfolder is a class.
+    out : path, optional
+        The folder for `labels.csv`, the model and the rest. Without it nothing is written.
+    method : {"auto", "sthp", "hp"}
+    file_column, label_column : str, optional
+        The table's columns, where their titles are not recognised.
+    **embedding
+        `backbone`, `weights`, `device`, `value_range` and `bands`: see `EmbeddingOptions`.
+    """
+    options = EmbeddingOptions(**embedding)
+    if method not in _METHODS:
+        raise FewLabelError(f'There is no method "{method}". Choose from {", ".join(_METHODS)}.')
+    source = Source.open(images)
+    if out is not None:
+        source.require_outside(Path(out))
+    given = source.given_labels(labels, file_column, label_column, progress)
+    classes, y = encode(given, source.names)
+    require_two_labelled_classes(classes)
+    if labels is None and UNLABELLED not in y:
+        raise FewLabelError(
+            "Nothing is left to label: every image is in a subfolder, and so counts as labelled. "
+            "Put the others in unlabelled/, or, if the subfolders are no classes, give --labels."
+        )
+    if out is not None:
+        run_folder.prepare_run_folder(Path(out))
+
+    embedded = source.embed(options, progress)
+    note_unreadable_labelled(given, embedded, progress)
+    classes, y = encode(given, embedded.file_names)
+    require_two_labelled_classes(classes)
+    progress.advance("Learning")
+    classifier = _METHODS[method]().fit(embedded.vectors, y)
+    model = Model(classes, classifier, embedded.recipe)
+    probabilities = classifier.predict_proba(embedded.vectors)
+    result = Result(source.path, embedded.file_names, probabilities, embedded.skipped, model, given)
+    result.summary = summarise(result, method)
+    if out is not None:
+        write_run(result, Path(out), progress)
+    return result

@@ -1,0 +1,60 @@
+import os
+import sqlite3
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_digits
+from support import keep_labels
+
+from fewlabel import embed
+from fewlabel.workflow.demo import write_example
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    os.environ["FEWLABEL_CACHE"] = str(folder := tmp_path_factory.mktemp("cache"))
+    return folder
+
+
+@pytest.fixture
+def fresh_cache(tmp_path, monkeypatch, shared_cache, example):
+    """A cache with no vectors. It borrows the converted network, which takes seconds to make."""
+    folder = tmp_path / "cache"
+    folder.mkdir()
+    (folder / "networks").symlink_to(shared_cache / "networks")
+    with sqlite3.connect(folder / "vectors-1.sqlite") as db:
+        db.execute("ATTACH ? AS shared", [str(shared_cache / "vectors-1.sqlite")])
+        db.execute("CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)")
+        db.execute("INSERT INTO facts SELECT * FROM shared.facts")
+    db.close()
+    monkeypatch.setenv("FEWLABEL_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def digits():
+    X, truth = load_digits(return_X_y=True)
+    return SimpleNamespace(X=X, truth=truth, y=keep_labels(truth, 5))
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory, shared_cache):
+    """The demo's folder of images and table of labels, already embedded."""
+    root = tmp_path_factory.mktemp("example")
+    truth = write_example(root / "images", root / "given.csv")
+    embedded = embed(root / "images")
+    embedded.save(root / "vectors.npz")
+    return SimpleNamespace(
+        images=root / "images",
+        table=root / "given.csv",
+        vectors=root / "vectors.npz",
+        paths=[root / "images" / name for name in embedded.file_names],
+        embedded=embedded,
+        truth=truth,
+        codes=np.array([int(truth[name]) for name in embedded.file_names]),
+    )

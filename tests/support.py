@@ -1,0 +1,63 @@
+"""What several test files need."""
+
+import csv
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+FEWLABEL = str(Path(sys.executable).with_name("fewlabel"))
+
+
+def keep_labels(truth, per_class, seed=0):
+    rng, y = np.random.default_rng(seed), np.full(len(truth), -1)
+    for label in np.unique(truth):
+        y[rng.choice(np.flatnonzero(truth == label), per_class, replace=False)] = label
+    return y
+
+
+def read_rows(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, rows):
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def copy_into(folder, paths):
+    folder.mkdir(parents=True, exist_ok=True)
+    return [Path(shutil.copy(path, folder)) for path in paths]
+
+
+def run_command(*arguments, **options):
+    command = [FEWLABEL, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def cached_vectors(cache):
+    with closing(sqlite3.connect(cache / "vectors-1.sqlite", timeout=30)) as db:
+        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'vectors'").fetchone():
+            return 0
+        return db.execute("SELECT count(*) FROM vectors").fetchone()[0]
+
+
+def estimator_checks(*estimators):
+    failing = {"check_classifiers_classes": "-1 marks an unlabelled row, and is no class"}
+    return parametrize_with_checks(list(estimators), expected_failed_checks=lambda _: failing)
