@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewlabel.labels import LabelledKFold as LabelledKFold
+    from fewlabel.manifold.suggestions import suggest as suggest
+    from fewlabel.manifold.adapter import ManifoldAdapter as ManifoldAdapter
+    from fewlabel.manifold.classifier import FewLabelClassifier as FewLabelClassifier
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
     from fewlabel.files.images import read_image as read_image
@@ -18,6 +22,10 @@ if TYPE_CHECKING:
     from fewlabel.workflow.predicting import predict as predict
 
 _HOMES = {
+    "LabelledKFold": "labels",
+    "suggest": "manifold.suggestions",
+    "ManifoldAdapter": "manifold.adapter",
+    "FewLabelClassifier": "manifold.classifier",
     "FewLabelError": "errors",
     "HPClassifier": "prototypes.estimators",
     "STHPClassifier": "prototypes.estimators",

@@ -30,30 +30,48 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
+def squared_lengths(rows: FloatArray) -> FloatArray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 def unit_rows(X: NDArray[Any]) -> FloatArray:
-    """A float32 copy of `X` with rows of length one (Gu 2020, eq. 1).
+    """A float32 copy of the finite `X`, with rows of length one (Gu 2020, eq. 1).
 
     Rows of zeros have no direction. They all get the same one, so that every row lies on the
     sphere and a squared distance is always `2 - 2 a.b`.
     """
     unit = np.empty(X.shape, np.float32)
     for block in blocks(*X.shape):
-        rows = X[block].astype(np.result_type(X.dtype, np.float32))
-        # Dividing by the largest entry first keeps the squares in range at any scale.
-        peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-        if not np.isfinite(peaks).all():
-            row = block.start + int(np.argmin(np.isfinite(peaks)))
-            raise FewLabelError(f"Row {row} of the vectors holds NaN or infinity. Fix or drop it.")
-        rows[peaks == 0], peaks[peaks == 0] = 1, 1
-        rows /= peaks[:, None]
-        unit[block] = rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+        rows = np.asarray(X[block], np.result_type(X.dtype, np.float32))
+        squares = squared_lengths(rows)
+        if len(extreme := np.flatnonzero(~((squares > 1e-20) & (squares < 1e20)))):
+            rows = rows.copy()
+            peaks = abs(rows[extreme]).max(axis=1, keepdims=True)
+            rows[extreme] = np.where(peaks > 0, rows[extreme] / np.where(peaks > 0, peaks, 1), 1)
+            squares[extreme] = squared_lengths(rows[extreme])
+        np.divide(rows, np.sqrt(squares)[:, None], out=unit[block])
     return unit
 
 
-def checked_rows(estimator: Any, X: ArrayLike, *, reset: bool) -> FloatArray:
-    """`X` at unit length, after scikit-learn's checks of an estimator's input."""
+def first_not_finite(X: NDArray[Any]) -> int | None:
+    """The first row that holds NaN or infinity."""
+    for block in blocks(*X.shape):
+        if not (finite := np.isfinite(X[block])).all():
+            return int(block.start + finite.all(axis=1).argmin())
+    return None
+
+
+def checked(estimator: Any, X: ArrayLike, *, reset: bool) -> NDArray[Any]:
+    """`X` as a finite array, after scikit-learn's checks. It is not copied where it can serve."""
     from sklearn.utils.validation import check_is_fitted, validate_data
 
     if not reset:
         check_is_fitted(estimator)
-    return unit_rows(validate_data(estimator, X, reset=reset, ensure_all_finite=False))
+    array = validate_data(estimator, X, reset=reset, ensure_all_finite=False)
+    if (row := first_not_finite(array)) is not None:
+        raise FewLabelError(f"Row {row} of the vectors holds NaN or infinity. Fix or drop it.")
+    return array
+
+
+def checked_rows(estimator: Any, X: ArrayLike, *, reset: bool) -> FloatArray:
+    return unit_rows(checked(estimator, X, reset=reset))

@@ -1,10 +1,12 @@
 """The marker of unlabelled rows, and labels as integer codes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.validation import column_or_1d
 
 from fewlabel.arrays import IntArray, is_missing
@@ -54,3 +56,34 @@ def require_two_classes(classes: NDArray[Any]) -> None:
         raise FewLabelError(
             f'All labels name one class, "{classes[0]}". Label an example of another class too.'
         )
+
+
+def deal_folds(codes: IntArray, groups: IntArray, n_folds: int) -> IntArray:
+    """A fold per labelled row: groups stay whole, and each class's are dealt out in turn."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    turn = np.argsort(np.lexsort((first, codes[first])))
+    return turn[group] % n_folds
+
+
+class LabelledKFold(BaseCrossValidator):
+    """Cross-validation that tests on labelled rows only, and always trains with the unlabelled.
+
+    scikit-learn's own splitters would score -1 as a class. Rows of one group stay together.
+    """
+
+    def __init__(self, n_splits: int = 5) -> None:
+        self.n_splits = n_splits
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def _iter_test_indices(self, X: Any, y: Any, groups: Any = None) -> Iterator[IntArray]:
+        codes = encode_labels(y, len(y))[1]
+        rows = np.flatnonzero(codes != UNLABELLED)
+        together = rows if groups is None else np.asarray(groups)[rows]
+        if not 2 <= self.n_splits <= len(np.unique(together)):
+            raise FewLabelError(
+                f"n_splits must be from 2 to the number of labelled rows, not {self.n_splits}."
+            )
+        folds = deal_folds(codes[rows], together, self.n_splits)
+        return (rows[folds == fold] for fold in range(self.n_splits))

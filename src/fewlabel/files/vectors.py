@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, blocks
+from fewlabel.arrays import FloatArray, first_not_finite
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing
 from fewlabel.files.images import Rendering
@@ -106,10 +106,8 @@ def read_vectors(path: Path) -> Embeddings:
         )
     if vectors.dtype.kind not in "biuf":
         raise FewLabelError(f"{path} has vectors of type {vectors.dtype}. Save them as numbers.")
-    for block in blocks(*vectors.shape):
-        if not (finite := np.isfinite(vectors[block]).all(axis=1)).all():
-            name = names[block][finite.argmin()]
-            raise FewLabelError(f'{path}: the vector of "{name}" holds NaN or infinity. Fix it.')
+    if (row := first_not_finite(vectors)) is not None:
+        raise FewLabelError(f'{path}: the vector of "{names[row]}" holds NaN or infinity. Fix it.')
     [(commonest, count)] = Counter(names.tolist()).most_common(1)
     if count > 1:
         raise FewLabelError(f'{path} has {count} rows named "{commonest}". Make the names unique.')

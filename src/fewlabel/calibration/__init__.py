@@ -1,0 +1,1 @@
+"""From any method's scores to probabilities, flags and estimates of accuracy."""

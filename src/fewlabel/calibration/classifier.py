@@ -1,0 +1,86 @@
+"""What every calibrated classifier offers, whatever gives it its scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from fewlabel.arrays import BoolArray, FloatArray
+from fewlabel.calibration.doubts import Assessment, Calibration, Flag, suspects
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.errors import FewLabelError
+
+Readings = tuple[FloatArray, FloatArray]
+"""For a block of rows: each class's score, and where the rows lie as the method sees them."""
+
+
+class DoubtingClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier that says which of its answers to doubt.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    transduction_ : ndarray of shape (n_samples,)
+        The given label, else the prediction.
+    label_distributions_ : ndarray of shape (n_samples, n_classes)
+        Calibrated probabilities. They are the model's own opinion, for labelled rows too.
+    novelty_ : ndarray of shape (n_samples,)
+        The distance to the nearest labelled row, scaled so that above 1 is `novel`.
+    flags_ : ndarray of shape (n_samples,)
+        "", "unsure" or "novel", or for a labelled row "" or "suspect".
+    held_out_ : HeldOut
+        The answers for labelled rows when they were left out, which estimates rest on.
+    """
+
+    classes_: NDArray[Any]
+    calibration_: Calibration
+
+    @abstractmethod
+    def _read(self, X: Any) -> Iterator[Readings]: ...
+
+    def assess(self, X: Any) -> Assessment:
+        """Probabilities, novelty and flags for new rows, in one pass."""
+        return self._assess(self._read(X))
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        return self.assess(X).probabilities
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def novelty(self, X: Any) -> FloatArray:
+        """How unlike all labelled rows each row is. Above 1 it is flagged `novel`."""
+        return self.assess(X).novelty
+
+    def _assess(self, readings: Iterable[Readings]) -> Assessment:
+        parts = [self.calibration_.assess(*reading) for reading in readings]
+        return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _conclude(
+        self,
+        held_out: HeldOut,
+        labelled_positions: FloatArray,
+        held_out_sharpness: float,
+        pool: Iterable[Readings],
+    ) -> None:
+        """Set the attributes for the fitted rows, once `classes_` and `calibration_` are set."""
+        self.held_out_ = held_out
+        self.label_distributions_, self.novelty_, self.flags_ = self._assess(pool)
+        suspect = suspects(held_out, labelled_positions, held_out_sharpness)
+        self.flags_[held_out.rows] = np.where(suspect, Flag.SUSPECT.value, "").tolist()
+        answers = self.label_distributions_.argmax(axis=1)
+        answers[held_out.rows] = held_out.codes
+        self.transduction_ = self.classes_[answers]
+
+
+def independent_labels(model_led: ArrayLike | None, n_rows: int) -> BoolArray:
+    """Per row, whether its label may count as evidence of how often the model is right."""
+    if model_led is None:
+        return np.ones(n_rows, bool)
+    if np.shape(model_led) != (n_rows,):
+        raise FewLabelError(f"model_led needs one True or False for each of the {n_rows} rows.")
+    return ~np.asarray(model_led, bool)

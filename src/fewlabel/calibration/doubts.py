@@ -1,0 +1,84 @@
+"""Which answers and which given labels to doubt."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.arrays import BoolArray, FloatArray, squared_lengths
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.temperature import probabilities
+from fewlabel.neighbours.bursts import mean_pair_distance
+from fewlabel.neighbours.search import nearest, neighbours
+
+UNSURE_BELOW = 0.7
+_MAX_REFERENCES = 4000
+_SUSPECT_ODDS = 8
+_COPY_DISTANCE = 1e-3
+
+
+class Flag(StrEnum):
+    UNSURE = "unsure"
+    NOVEL = "novel"
+    SUSPECT = "suspect"
+
+
+class Assessment(NamedTuple):
+    """Per row: each class's probability, how strange the row is, and its flag or ""."""
+
+    probabilities: FloatArray
+    novelty: FloatArray
+    flags: NDArray[Any]
+
+
+@dataclass
+class Calibration:
+    """What a fitted model needs to say how far its answers can be trusted."""
+
+    sharpness: float
+    references: FloatArray
+    """Where labelled rows lie, in the space that the method sees."""
+    novel_beyond: float
+    """The squared distance from every reference past which a row is novel."""
+
+    @classmethod
+    def fit(cls, sharpness: float, held_out: HeldOut, positions: FloatArray) -> "Calibration":
+        """`positions` are those of the labelled rows."""
+        n_classes, codes = held_out.scores.shape[1], held_out.codes
+        kept = np.unique(held_out.bursts * n_classes + codes, return_index=True)[1]
+        if len(kept) > _MAX_REFERENCES:  # thin out the large classes, and keep the small whole
+            kept = kept[np.argsort(codes[kept], kind="stable")]
+            place = np.arange(len(kept)) - np.searchsorted(codes[kept], codes[kept])
+            kept = kept[np.argsort(place, kind="stable")[:_MAX_REFERENCES]]
+        references = positions[kept].astype(np.float32)
+        # Novel is further than labelled rows lie from each other. With very few labels that is
+        # no measure, so it is kept within the distance at which classes lie apart.
+        usual = np.quantile(neighbours(references, 1)[1], 0.95)
+        apart = max(mean_pair_distance(references) * len(kept) / (len(kept) - 1), 1e-6)
+        return cls(sharpness, references, float(np.clip(usual, 0.3 * apart, 0.75 * apart)))
+
+    def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
+        """Novelty is scaled so that rows above 1 are flagged."""
+        chances = probabilities(scores, self.sharpness)
+        novelty = nearest(positions, self.references, 1)[1][:, 0] / self.novel_beyond
+        flags = np.full(len(scores), "", object)
+        flags[chances.max(axis=1) < UNSURE_BELOW] = Flag.UNSURE.value
+        flags[novelty > 1] = Flag.NOVEL.value
+        return Assessment(chances, novelty, flags)
+
+
+def suspects(held_out: HeldOut, positions: FloatArray, sharpness: float) -> BoolArray:
+    """Labelled rows that the other labels speak against, or that have a copy in another class."""
+    scores, codes = held_out.scores, held_out.codes
+    behind = scores.max(axis=1) - scores[np.arange(len(codes)), codes]
+    suspect = held_out.testable & (sharpness * behind > np.log(_SUSPECT_ODDS))
+    n_classes = scores.shape[1]
+    classes_per_burst = np.bincount(np.unique(held_out.bursts * n_classes + codes) // n_classes)
+    mixed = np.flatnonzero(classes_per_burst[held_out.bursts] > 1)
+    for code in np.unique(codes[mixed]):
+        own, others = mixed[codes[mixed] == code], mixed[codes[mixed] != code]
+        closest = others[nearest(positions[own], positions[others], 1)[0][:, 0]]
+        suspect[own] |= squared_lengths(positions[own] - positions[closest]) < _COPY_DISTANCE
+    return suspect

@@ -1,0 +1,74 @@
+"""Calibration and flags for a classifier that has only scores, by refitting it on folds."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from fewlabel.arrays import FloatArray, IntArray, blocks, checked, unit_rows
+from fewlabel.calibration.classifier import DoubtingClassifier, Readings, independent_labels
+from fewlabel.calibration.doubts import Calibration
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.temperature import fit_sharpness
+from fewlabel.labels import UNLABELLED, deal_folds, encode_labels, require_two_classes
+from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+from fewlabel.neighbours.sampling import sample_rows
+
+_N_FOLDS, _ROWS_PER_FOLD = 6, 5000
+_UNSEEN_CLASS_SCORE = -4.0  # as far as two unit vectors can be apart
+
+
+class Calibrated(DoubtingClassifier):
+    """Wraps `HPClassifier` or `STHPClassifier`, after an optional `ManifoldAdapter`."""
+
+    stored_attributes = ("classes_", "calibration_", "classifier_", "adapter_")
+
+    def __init__(self, classifier: Any, adapter: Any = None) -> None:
+        self.classifier = classifier
+        self.adapter = adapter
+
+    def fit(self, X: ArrayLike, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
+        raw = checked(self, X, reset=True)
+        self.classes_, codes = encode_labels(y, len(raw))
+        require_two_classes(self.classes_)
+        self.adapter_ = self.adapter and clone(self.adapter).fit(raw, codes)
+        positions = self._positions(raw)
+        self.classifier_ = clone(self.classifier).fit(positions, codes)
+        scores = np.log(self.classifier_.class_scores(positions))
+
+        rows = np.flatnonzero(codes != UNLABELLED)
+        sample = sample_rows(raw, np.zeros(len(raw), bool), _ROWS_PER_FOLD)
+        bursts = find_bursts(unit_rows(raw[rows]), mean_pair_distance(unit_rows(raw[sample])))
+        held_out = HeldOut(
+            rows, codes[rows], bursts, self._fold_scores(positions, codes, rows, bursts, sample)
+        )
+        usable = independent_labels(model_led, len(raw))[rows]
+        sharpness = fit_sharpness(held_out, usable, scores[sample])
+        self.calibration_ = Calibration.fit(sharpness, held_out, positions[rows])
+        self._conclude(held_out, positions[rows], sharpness, [(scores, positions)])
+        return self
+
+    def _positions(self, raw: FloatArray) -> FloatArray:
+        return self.adapter_.transform(raw) if self.adapter_ else unit_rows(raw)
+
+    def _fold_scores(
+        self, X: FloatArray, codes: IntArray, rows: IntArray, bursts: IntArray, sample: IntArray
+    ) -> FloatArray:
+        scores = np.full((len(rows), len(self.classes_)), _UNSEEN_CLASS_SCORE, np.float32)
+        folds, used = deal_folds(codes[rows], bursts, _N_FOLDS), np.union1d(rows, sample)
+        for fold in np.unique(folds):
+            hidden = codes.copy()
+            hidden[rows[folds == fold]] = UNLABELLED
+            if len(np.unique(codes[rows[folds != fold]])) > 1:
+                model = clone(self.classifier).fit(X[used], hidden[used])
+                answers = np.log(model.class_scores(X[rows[folds == fold]]))
+                scores[np.ix_(folds == fold, model.classes_)] = answers
+        return scores
+
+    def _read(self, X: ArrayLike) -> Iterator[Readings]:
+        raw = checked(self, X, reset=False)
+        for block in blocks(*raw.shape):
+            positions = self._positions(raw[block])
+            yield np.log(self.classifier_.class_scores(positions)), positions

@@ -1,0 +1,1 @@
+"""The default method: the adapter, the classifier and suggestions."""

@@ -1,0 +1,90 @@
+"""The default method."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel.arrays import FloatArray, blocks, checked
+from fewlabel.calibration.classifier import DoubtingClassifier, Readings, independent_labels
+from fewlabel.calibration.doubts import Calibration
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
+from fewlabel.errors import FewLabelError
+from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
+from fewlabel.manifold.geometry import positions
+from fewlabel.manifold.head import fit_head, scores
+from fewlabel.manifold.pool import Pool
+
+_USUAL_SHARPNESS = 8.0
+
+
+class FewLabelClassifier(DoubtingClassifier):
+    """Learns from a few labels and the shape of the unlabelled pool. It has nothing to tune.
+
+    Attributes
+    ----------
+    classes_, transduction_, label_distributions_, novelty_, flags_, held_out_
+        See `DoubtingClassifier`.
+    pool_reliance_ : float
+        From 1, where held-out labels show that the unlabelled rows help, to 0, where they show
+        harm, and the model has stepped back to the labelled rows alone.
+    """
+
+    stored_attributes = ("classes_", "calibration_", "geometry_", "weights_", "pool_reliance_")
+
+    def fit(self, X: ArrayLike, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
+        """Learn from `X`, shape (n_samples, n_features). `y` is -1 for unlabelled rows.
+
+        `model_led` marks labels that confirm or correct a prediction. They are learned from, but
+        say nothing of how often the model is right, so calibration leaves them out.
+        """
+        rows = checked(self, X, reset=True)
+        classes, codes = encode_labels(y, len(rows))
+        require_two_classes(classes)
+        self.pool_ = Pool.of(rows, codes)
+        return self.relabel(y, model_led)
+
+    def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
+        """Learn other labels for the fitted rows. It is quick, since the pool's shape is kept."""
+        if not hasattr(self, "pool_"):
+            check_is_fitted(self)
+            raise FewLabelError("A loaded model no longer holds its pool. Call fit, not relabel.")
+        pool = self.pool_
+        classes, codes = encode_labels(y, len(pool.views))
+        require_two_classes(classes)
+        rows = np.flatnonzero(codes != UNLABELLED)
+        labelled, sample = pool.views_of(rows), pool.views_of(pool.sample)
+        bursts = pool.bursts_among(rows)
+        head = fit_head(labelled, codes[rows], bursts, sample, len(classes))
+        self.classes_, self.geometry_ = classes, pool.geometry
+        self.weights_, self.pool_reliance_ = head.weights, head.pool_reliance
+
+        # Held-out scores exist for the first fit only, so the final fit is made as confident as
+        # the first may be. It is at least as often right.
+        held_out = HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain)
+        first = scores(sample, head.first_weights)
+        usable = independent_labels(model_led, len(codes))[rows]
+        first_sharpness = fit_sharpness(held_out, usable, first, _USUAL_SHARPNESS)
+        confidence = min(mean_confidence(first, first_sharpness), 0.999)
+        sharpness = sharpness_for(scores(sample, head.weights), confidence)
+        self.calibration_ = Calibration.fit(sharpness, held_out, positions(labelled))
+        readings = (self._reading(pool.views_of(block)) for block in blocks(*pool.views.shape))
+        self._conclude(held_out, positions(labelled), first_sharpness, readings)
+        return self
+
+    def _read(self, X: ArrayLike) -> Iterator[Readings]:
+        rows = checked(self, X, reset=False)
+        for block in blocks(*rows.shape):
+            yield self._reading(self.geometry_.views(rows[block]).astype(np.float32))
+
+    def _reading(self, views: FloatArray) -> Readings:
+        return scores(views, self.weights_), positions(views)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # only a row's direction counts
+        return tags

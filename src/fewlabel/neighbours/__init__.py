@@ -1,0 +1,1 @@
+"""Nearest neighbours, graphs, propagation, and bursts of near-duplicates."""
