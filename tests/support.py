@@ -10,6 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 FEWLABEL = str(Path(sys.executable).with_name("fewlabel"))
@@ -61,3 +63,15 @@ def cached_vectors(cache):
 def estimator_checks(*estimators):
     failing = {"check_classifiers_classes": "-1 marks an unlabelled row, and is no class"}
     return parametrize_with_checks(list(estimators), expected_failed_checks=lambda _: failing)
+
+
+def clusters(sizes, noise=1.0, seed=0, width=96):
+    """Rows around a centre per class, on a shared offset as real vectors are, and their classes."""
+    rng, truth = np.random.default_rng(seed), np.repeat(range(len(sizes)), sizes)
+    centres = 1 + rng.normal(size=(len(sizes), width))
+    return centres[truth] + noise * rng.normal(size=(len(truth), width)), truth
+
+
+def probe_answers(X, y):
+    X = normalize(X)
+    return LogisticRegression(C=100, max_iter=500).fit(X[y != -1], y[y != -1]).predict(X)

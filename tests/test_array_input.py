@@ -9,7 +9,7 @@ import fewlabel
 from fewlabel import FewLabelError
 
 
-@pytest.fixture(params=["HPClassifier", "STHPClassifier"])
+@pytest.fixture(params=["HPClassifier", "STHPClassifier", "FewLabelClassifier"])
 def classifier(request):
     return getattr(fewlabel, request.param)()
 

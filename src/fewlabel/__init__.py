@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewlabel.labels import LabelledKFold as LabelledKFold
-    from fewlabel.manifold.suggestions import suggest as suggest
-    from fewlabel.manifold.adapter import ManifoldAdapter as ManifoldAdapter
-    from fewlabel.manifold.classifier import FewLabelClassifier as FewLabelClassifier
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
     from fewlabel.files.images import read_image as read_image
+    from fewlabel.labels import LabelledKFold as LabelledKFold
+    from fewlabel.manifold.adapter import ManifoldAdapter as ManifoldAdapter
+    from fewlabel.manifold.classifier import FewLabelClassifier as FewLabelClassifier
+    from fewlabel.manifold.suggestions import suggest as suggest
     from fewlabel.models.store import load as load
     from fewlabel.models.store import save as save
     from fewlabel.prototypes.estimators import HPClassifier as HPClassifier

@@ -63,11 +63,14 @@ def first_not_finite(X: NDArray[Any]) -> int | None:
 
 def checked(estimator: Any, X: ArrayLike, *, reset: bool) -> NDArray[Any]:
     """`X` as a finite array, after scikit-learn's checks. It is not copied where it can serve."""
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-    if not reset:
-        check_is_fitted(estimator)
-    array = validate_data(estimator, X, reset=reset, ensure_all_finite=False)
+    if estimator is None:
+        array = check_array(X, ensure_all_finite=False)
+    else:
+        if not reset:
+            check_is_fitted(estimator)
+        array = validate_data(estimator, X, reset=reset, ensure_all_finite=False)
     if (row := first_not_finite(array)) is not None:
         raise FewLabelError(f"Row {row} of the vectors holds NaN or infinity. Fix or drop it.")
     return array

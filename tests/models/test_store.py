@@ -29,7 +29,7 @@ def rewrite(path, change):
     save_file(tensors, path, {"fewlabel": json.dumps(header)})
 
 
-@pytest.mark.parametrize("kind", ["HPClassifier", "STHPClassifier"])
+@pytest.mark.parametrize("kind", ["HPClassifier", "STHPClassifier", "FewLabelClassifier"])
 def test_a_loaded_estimator_gives_the_same_answers(digits, tmp_path, kind):
     X = pd.DataFrame(np.asfortranarray(digits.X)).add_prefix("pixel ")
     model = getattr(fewlabel, kind)().fit(X, [None if c == -1 else f"é{c}" for c in digits.y])

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fewlabel.arrays import BoolArray, FloatArray
-from fewlabel.calibration.doubts import Assessment, Calibration, Flag, suspects
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.calibration.doubts import Assessment, Calibration, Flag
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
 
@@ -60,27 +60,25 @@ class DoubtingClassifier(ClassifierMixin, BaseEstimator, ABC):
         parts = [self.calibration_.assess(*reading) for reading in readings]
         return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _conclude(
-        self,
-        held_out: HeldOut,
-        labelled_positions: FloatArray,
-        held_out_sharpness: float,
-        pool: Iterable[Readings],
-    ) -> None:
+    def _conclude(self, held_out: HeldOut, suspect: BoolArray, pool: Iterable[Readings]) -> None:
         """Set the attributes for the fitted rows, once `classes_` and `calibration_` are set."""
         self.held_out_ = held_out
         self.label_distributions_, self.novelty_, self.flags_ = self._assess(pool)
-        suspect = suspects(held_out, labelled_positions, held_out_sharpness)
         self.flags_[held_out.rows] = np.where(suspect, Flag.SUSPECT.value, "").tolist()
         answers = self.label_distributions_.argmax(axis=1)
         answers[held_out.rows] = held_out.codes
         self.transduction_ = self.classes_[answers]
 
 
-def independent_labels(model_led: ArrayLike | None, n_rows: int) -> BoolArray:
-    """Per row, whether its label may count as evidence of how often the model is right."""
-    if model_led is None:
-        return np.ones(n_rows, bool)
-    if np.shape(model_led) != (n_rows,):
-        raise FewLabelError(f"model_led needs one True or False for each of the {n_rows} rows.")
-    return ~np.asarray(model_led, bool)
+def evidence_among(
+    model_led: ArrayLike | None, codes: IntArray, rows: IntArray
+) -> tuple[BoolArray, BoolArray]:
+    """Of the labelled `rows`: those that may be tested on, and those that a test may learn from.
+
+    A label that repeats a prediction carries the labels behind that prediction, so it would give
+    away the very row that is held out. It is learned from only where its class has no other.
+    """
+    if model_led is not None and np.shape(model_led) != codes.shape:
+        raise FewLabelError(f"model_led needs one True or False for each of the {len(codes)} rows.")
+    usable = np.ones(len(rows), bool) if model_led is None else ~np.asarray(model_led, bool)[rows]
+    return usable, usable | ~np.isin(codes[rows], codes[rows][usable])

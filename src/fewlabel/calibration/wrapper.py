@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from fewlabel.arrays import FloatArray, IntArray, blocks, checked, unit_rows
-from fewlabel.calibration.classifier import DoubtingClassifier, Readings, independent_labels
-from fewlabel.calibration.doubts import Calibration
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, checked, unit_rows
+from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
+from fewlabel.calibration.doubts import Calibration, suspects_by_ridge
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.temperature import fit_sharpness
 from fewlabel.labels import UNLABELLED, deal_folds, encode_labels, require_two_classes
@@ -41,27 +41,34 @@ class Calibrated(DoubtingClassifier):
         rows = np.flatnonzero(codes != UNLABELLED)
         sample = sample_rows(raw, np.zeros(len(raw), bool), _ROWS_PER_FOLD)
         bursts = find_bursts(unit_rows(raw[rows]), mean_pair_distance(unit_rows(raw[sample])))
-        held_out = HeldOut(
-            rows, codes[rows], bursts, self._fold_scores(positions, codes, rows, bursts, sample)
-        )
-        usable = independent_labels(model_led, len(raw))[rows]
+        usable, teaching = evidence_among(model_led, codes, rows)
+        fold_scores = self._fold_scores(positions, codes, rows, bursts, teaching, sample)
+        held_out = HeldOut(rows, codes[rows], bursts, fold_scores)
         sharpness = fit_sharpness(held_out, usable, scores[sample])
         self.calibration_ = Calibration.fit(sharpness, held_out, positions[rows])
-        self._conclude(held_out, positions[rows], sharpness, [(scores, positions)])
+        self._conclude(
+            held_out, suspects_by_ridge(held_out, positions[rows]), [(scores, positions)]
+        )
         return self
 
     def _positions(self, raw: FloatArray) -> FloatArray:
         return self.adapter_.transform(raw) if self.adapter_ else unit_rows(raw)
 
     def _fold_scores(
-        self, X: FloatArray, codes: IntArray, rows: IntArray, bursts: IntArray, sample: IntArray
+        self,
+        X: FloatArray,
+        codes: IntArray,
+        rows: IntArray,
+        bursts: IntArray,
+        teaching: BoolArray,
+        sample: IntArray,
     ) -> FloatArray:
         scores = np.full((len(rows), len(self.classes_)), _UNSEEN_CLASS_SCORE, np.float32)
         folds, used = deal_folds(codes[rows], bursts, _N_FOLDS), np.union1d(rows, sample)
         for fold in np.unique(folds):
             hidden = codes.copy()
-            hidden[rows[folds == fold]] = UNLABELLED
-            if len(np.unique(codes[rows[folds != fold]])) > 1:
+            hidden[rows[(folds == fold) | ~teaching]] = UNLABELLED
+            if len(np.unique(codes[rows[(folds != fold) & teaching]])) > 1:
                 model = clone(self.classifier).fit(X[used], hidden[used])
                 answers = np.log(model.class_scores(X[rows[folds == fold]]))
                 scores[np.ix_(folds == fold, model.classes_)] = answers

@@ -16,6 +16,12 @@ class _Parser(argparse.ArgumentParser):
         raise FewLabelError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1, not {text!r}")
+    return int(text)
+
+
 def _add_out(parser: argparse.ArgumentParser, metavar: str, help: str) -> None:
     parser.add_argument("-o", "--out", type=Path, required=True, metavar=metavar, help=help)
 
@@ -107,6 +113,12 @@ def build_parser() -> argparse.ArgumentParser:
         default="auto",
         help="how to learn (default: auto)",
     )
+    label.add_argument(
+        "--no-adapt",
+        dest="adapt",
+        action="store_false",
+        help="run sthp or hp on the raw vectors, as published",
+    )
     _add_labels(label)
     _add_embedding(label)
 
@@ -115,6 +127,18 @@ def build_parser() -> argparse.ArgumentParser:
     _add_images(predict)
     _add_out(predict, "RUN", _RUN)
     _add_embedding(predict, recipe=False)
+
+    suggest = command("suggest", "list the images that are most worth labelling next")
+    _add_images(suggest)
+    _add_out(suggest, "FILE.csv", "a table to fill in, and then to give as --labels")
+    suggest.add_argument("-n", type=_count, default=30, help="how many (default: %(default)s)")
+    suggest.add_argument(
+        "--random",
+        action="store_true",
+        help="draw them at random: such labels teach less, but measure the accuracy",
+    )
+    _add_labels(suggest)
+    _add_embedding(suggest)
 
     embed = command("embed", "write each image's vector to a file")
     _add_images(embed, "a folder of images")

@@ -7,8 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.cli.terminal import Terminal
-from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.errors import counted, some_of
+from fewlabel.report import wording
+from fewlabel.report.wording import percent
+
+_CLASSES_SHOWN, _SHARES = 12, ("recall", "precision")
 
 
 def _command_line(*words: object) -> str:
@@ -16,9 +20,41 @@ def _command_line(*words: object) -> str:
     return "  " + quote(["fewlabel", *map(str, words)])
 
 
+def _embedding_words(options: dict[str, Any]) -> list[object]:
+    """The options that a follow-up command needs, to embed as this one did."""
+    words: list[object] = []
+    flags = {
+        "backbone": "--backbone",
+        "weights": "--weights",
+        "value_range": "--range",
+        "bands": "--bands",
+    }
+    for name, flag in flags.items():
+        if (value := options.get(name)) not in (None, DEFAULT_BACKBONE):
+            words += [flag, *value] if isinstance(value, list) else [flag, value]
+    return words
+
+
 def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None:
     table = run / summary["table"]["file"]
-    terminal.say(f"Labelled {counted(summary['n_predicted'], 'image')}: {table}", style="bold")
+    terminal.say("", f"Labelled {counted(summary['n_predicted'], 'image')}: {table}", style="bold")
+    classes = summary["classes"]
+    weakest = sorted(classes, key=lambda name: classes[name].get("recall") or 0)[:_CLASSES_SHOWN]
+    rows = [
+        [name, f"{c['given']:,}", f"{c['predicted']:,}", *map(percent, map(c.get, _SHARES))]
+        for name, c in classes.items()
+        if name in weakest
+    ]
+    terminal.table(["class", "given", "predicted", *(f"expected {s}" for s in _SHARES)], rows)
+    if len(classes) > len(rows):
+        terminal.say(f"  These are the weakest. All {len(classes)} are in {run / 'summary.json'}.")
+    terminal.say(
+        "",
+        *wording.accuracy_sentences(summary),
+        *wording.pool_sentences(summary),
+        *wording.weak_class_sentences(summary),
+        *wording.flag_sentences(summary),
+    )
     if summary["n_skipped"]:
         terminal.say(f"Skipped {counted(summary['n_skipped'], 'file')}: {run / 'skipped.csv'}")
 
@@ -28,13 +64,27 @@ def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
 
     result = labelling.label(images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
+    again = [images, "--labels", out / "labels.csv", *_embedding_words(options)]
     terminal.say(
         "",
-        "Next, correct labels in that table and give it back, or label new images:",
-        _command_line("label", images, "--labels", out / "labels.csv", "--out", out),
+        "To improve it, correct that table and give it back, or ask what to label next:",
+        _command_line("label", *again, "--out", out),
+        _command_line("suggest", *again, "--out", "next.csv") + "  # --random measures accuracy",
+        "To label new images:",
         _command_line("predict", out, "NEW_IMAGES", "--out", "NEW_RUN"),
     )
     return result
+
+
+def suggest(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
+    from fewlabel.workflow.suggesting import write_suggestions
+
+    asked = write_suggestions(images, out=out, progress=terminal, **options)
+    terminal.say(f"Listed {counted(len(asked), 'image')} to label: {out}", style="bold")
+    terminal.say(
+        "Fill in the empty labels at its top, then run:",
+        _command_line("label", images, "--labels", out, *_embedding_words(options), "--out", "RUN"),
+    )
 
 
 def demo(terminal: Terminal, out: Path, **options: Any) -> None:

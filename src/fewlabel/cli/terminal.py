@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Self
 
 from rich import progress as bars
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from fewlabel.errors import counted, some_of
 from fewlabel.progress import Progress
@@ -51,6 +53,16 @@ class Terminal(Progress):
         self._hide_bar()
         for line in lines:
             self._out.print(printable(line), style=style)
+
+    def table(self, titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """The first column holds names, and the others numbers."""
+        self._hide_bar()
+        table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
+        for position, title in enumerate(titles):
+            table.add_column(Text(printable(title)), justify="right" if position else "left")
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        self._out.print(table)
 
     def note(self, message: str) -> None:
         self._err.print(printable(message), style="yellow")

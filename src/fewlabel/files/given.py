@@ -33,6 +33,8 @@ class GivenLabels:
     own_columns: list[str] = field(default_factory=list)
     own_cells: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    from_a_run: bool = False
+    """Whether the labels were read from a table that also showed predictions."""
 
     def learnable(self) -> dict[str, str]:
         return {n: label for n, label in self.labels.items() if not self.is_held_out(n)}

@@ -41,6 +41,7 @@ def read_label_table(
     picked = [_picked(row, picked_column) for row in rows]
     ours = [columns.file, columns.label, picked_column if any(picked) else None]
     if _holds_predictions(path, columns, rows):
+        given.from_a_run = True
         ours += map(columns.position, RESULT_COLUMNS)
         _drop_predictions(columns, rows, labels, picked, given.notes)
     own = [i for i, title in enumerate(columns.titles) if title and i not in ours]
@@ -65,7 +66,7 @@ def read_label_table(
                 )
             if lines.setdefault(name, row.line) == row.line and not names:
                 gone.append(name)
-        if how:
+        if how and label:
             given.picked[name] = how
         if name and any(row.cells[i] for i in own):
             given.own_cells.setdefault(name, [row.cells[i] for i in own])
@@ -156,7 +157,7 @@ def _drop_predictions(
             renamed.get(answers[i], answers[i])
         ):
             labels[i] = ""
-        elif labels[i] and answers[i] and picked[i] is None:
+        elif labels[i] and answers[i]:
             picked[i] = Picked.REVIEWED
 
 

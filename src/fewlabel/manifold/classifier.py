@@ -9,17 +9,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel.arrays import FloatArray, blocks, checked
-from fewlabel.calibration.classifier import DoubtingClassifier, Readings, independent_labels
-from fewlabel.calibration.doubts import Calibration
+from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
+from fewlabel.calibration.doubts import Calibration, suspects
 from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.ridge import RIDGE_SHARPNESS
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
 from fewlabel.errors import FewLabelError
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
 from fewlabel.manifold.geometry import positions
 from fewlabel.manifold.head import fit_head, scores
 from fewlabel.manifold.pool import Pool
-
-_USUAL_SHARPNESS = 8.0
 
 
 class FewLabelClassifier(DoubtingClassifier):
@@ -63,17 +62,28 @@ class FewLabelClassifier(DoubtingClassifier):
         self.classes_, self.geometry_ = classes, pool.geometry
         self.weights_, self.pool_reliance_ = head.weights, head.pool_reliance
 
+        usable, teaching = evidence_among(model_led, codes, rows)
+        held_out, tested = (
+            HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain),
+            head,
+        )
+        if not teaching.all():
+            evidence = labelled[teaching], codes[rows][teaching], bursts[teaching]
+            tested = fit_head(*evidence, sample, len(classes))
+            head.held_out[teaching], head.held_out_plain[teaching] = (
+                tested.held_out,
+                tested.held_out_plain,
+            )
+
         # Held-out scores exist for the first fit only, so the final fit is made as confident as
-        # the first may be. It is at least as often right.
-        held_out = HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain)
-        first = scores(sample, head.first_weights)
-        usable = independent_labels(model_led, len(codes))[rows]
-        first_sharpness = fit_sharpness(held_out, usable, first, _USUAL_SHARPNESS)
+        # the first may be. It is about as often right.
+        first = scores(sample, tested.first_weights)
+        first_sharpness = fit_sharpness(held_out, usable, first, RIDGE_SHARPNESS)
         confidence = min(mean_confidence(first, first_sharpness), 0.999)
         sharpness = sharpness_for(scores(sample, head.weights), confidence)
         self.calibration_ = Calibration.fit(sharpness, held_out, positions(labelled))
         readings = (self._reading(pool.views_of(block)) for block in blocks(*pool.views.shape))
-        self._conclude(held_out, positions(labelled), first_sharpness, readings)
+        self._conclude(held_out, suspects(held_out, positions(labelled), first_sharpness), readings)
         return self
 
     def _read(self, X: ArrayLike) -> Iterator[Readings]:

@@ -78,7 +78,7 @@ def split(views: FloatArray) -> list[FloatArray]:
 
 
 def positions(views: FloatArray) -> FloatArray:
-    """Where rows lie for judging likeness. The plain view keeps strangers from being smoothed in."""
+    """Where rows lie, for judging likeness. The plain view keeps strangers apart."""
     smoothed, _, plain = split(views)
     return np.hstack([smoothed, 0.45 * plain])
 

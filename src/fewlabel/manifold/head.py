@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr, expit, softmax
 
-from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.manifold.ridge import ridge
+from fewlabel.arrays import FloatArray, IntArray, unit_rows
+from fewlabel.calibration.ridge import ridge
 from fewlabel.neighbours.graphs import averaging
 
 WHITENED_SHARE = 0.12
-_PENALTY, _PLAIN_PENALTY, _POOL_PENALTY = 0.15, 0.05, 0.03
+_PENALTY, _PLAIN_PENALTY, _POOL_PENALTY = 0.15, 0.1, 0.03
 _PLAIN_SHARE, _PLAIN_SHARE_WHEN_SKEWED = 0.05, 10.0
 # Ridge scores of one-hot labels run from about 0 to 1. These turn them into rough probabilities.
 _SHARPNESS, _PSEUDO_SHARPNESS = 10, 15
 _PRIOR_TRUST = 0.6
-_POOL_MIX = 2.0
+_POOL_MIX = 4.0
+_SAME_CLUSTER_DISTANCE = 0.25
 
 
 @dataclass
@@ -72,28 +73,55 @@ def fit_head(
     skew = max(0.0, 1 - float(entr(shares).sum() / np.log(n_classes)))
     weights, held_out = fit(1, _PLAIN_SHARE + _PLAIN_SHARE_WHEN_SKEWED * skew**2, _PENALTY)
 
-    # Step back toward the plain fit as far as held-out labels speak for it.
+    # Classes that share one cluster, such as two framings of one subject, are told apart by
+    # the plain fit, since smoothing has erased their difference.
+    sharing = _cluster_sharing(averaging(classes) @ features[:, :width])
+    weights = plain_weights + (weights - plain_weights) @ sharing
+    held_out = held_out_plain + (held_out - held_out_plain) @ sharing
+
     testable = counts[classes] > 1
-    errors = [((h - targets)[testable] ** 2).sum() + 1e-9 for h in (held_out_plain, held_out)]
-    reliance = float(expit(1.5 + 3 * np.sqrt(testable.sum()) * np.log(errors[0] / errors[1])))
+    reliance = _reliance(held_out[testable], held_out_plain[testable], targets[testable])
     first = reliance * weights + (1 - reliance) * plain_weights
     held_out = reliance * held_out + (1 - reliance) * held_out_plain
 
     # The pool's own answers, fitted afresh, even out the luck of which rows were labelled. That
     # helps as far as the answers are right, and the classes large enough to average over.
     right = (held_out.argmax(axis=1) == classes)[testable]
-    mix = _POOL_MIX * reliance * (1 - skew) ** 2 * (right.sum() + 1) / (len(right) + 2)
-    weights = (first + mix * _fit_to_own_answers(pool, first)) / (1 + mix)
+    mix = _POOL_MIX * reliance * (1 - skew) ** 2 * ((right.sum() + 1) / (len(right) + 2)) ** 2
+    weights = first + mix / (1 + mix) * (_fit_to_own_answers(pool, first) - first) @ sharing
 
     prior = _PRIOR_TRUST * min(1.0, 0.2 + 3 * skew) * np.log(class_shares(scores(pool, weights)))
     weights[-1] += prior / _SHARPNESS
     first[-1] += prior / _SHARPNESS
     held_out = held_out + prior / _SHARPNESS
-    return Head(weights.astype(np.float32), first, held_out[example], held_out_plain[example], reliance)
+    return Head(
+        weights.astype(np.float32), first, held_out[example], held_out_plain[example], reliance
+    )
+
+
+def _cluster_sharing(class_means: FloatArray) -> FloatArray:
+    """The matrix that averages scores over classes whose smoothed means nearly coincide."""
+    directions = unit_rows(class_means)
+    closeness = np.exp(-(((2 - 2 * directions @ directions.T) / _SAME_CLUSTER_DISTANCE) ** 2))
+    return closeness / closeness.sum(axis=0)
+
+
+def _reliance(held_out: FloatArray, held_out_plain: FloatArray, targets: FloatArray) -> float:
+    """Near 1 where held-out answers beat guessing and the plain fit, near 0 where they lose."""
+    guesses = np.full_like(targets, 1 / targets.shape[1])
+    ours, plain, guessing = (
+        ((answers - targets) ** 2).sum() + 1e-9 for answers in (held_out, held_out_plain, guesses)
+    )
+    # Two labels per class leave one to learn from, and barely beat guessing on any pool. With
+    # more, a pool whose clusters are the classes does much better than that.
+    n_labels, n_classes = targets.shape
+    expected_skill = 0.5 * (1 - 2 * n_classes / max(n_labels, 2 * n_classes))
+    evidence = 4 * min(1 - ours / guessing - expected_skill, 0.1) + 1.5 * np.log(plain / ours)
+    return float(expit(1 + np.sqrt(n_labels) * evidence))
 
 
 def _fit_to_own_answers(pool: FloatArray, weights: FloatArray) -> FloatArray:
-    """Ridge from the smoothed and whitened views to the pool's answers, each class counting alike."""
+    """Ridge from the first two views to the pool's answers, with each class counting alike."""
     answers = softmax(_PSEUDO_SHARPNESS * scores(pool, weights), axis=1)
     n_classes, n_used = answers.shape[1], 2 * (pool.shape[1] // 3)
     root = np.sqrt(answers @ (1 / (answers.sum(axis=0) + 1e-6) / n_classes))[:, None]

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.pipeline import Pipeline
 
 from fewlabel.arrays import FloatArray
+from fewlabel.calibration.classifier import DoubtingClassifier
+from fewlabel.calibration.doubts import Assessment
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import embed_files
 from fewlabel.errors import FewLabelError
@@ -36,9 +39,31 @@ class Model:
     def classes_(self) -> NDArray[np.str_]:
         return np.array(self.classes)
 
+    @property
+    def is_calibrated(self) -> bool:
+        """False only for a bare `HPClassifier` or `STHPClassifier`, or a Pipeline ending in one."""
+        last = self.classifier[-1] if isinstance(self.classifier, Pipeline) else self.classifier
+        return isinstance(last, DoubtingClassifier)
+
+    def assess(self, X: VectorsOrImages) -> Assessment:
+        """Each class's probability, the novelty and the flag, per row."""
+        classifier, X = self.classifier, self._vectors(X)
+        if not self.is_calibrated:
+            scores = classifier.predict_proba(X)
+            return Assessment(scores, np.full(len(X), np.nan), np.full(len(X), "", object))
+        if isinstance(classifier, Pipeline):
+            *transformers, (_, classifier) = classifier.steps
+            for _, transformer in transformers:
+                X = transformer.transform(X)
+        return classifier.assess(X)
+
     def predict_proba(self, X: VectorsOrImages) -> FloatArray:
         """Each class's probability, shape (n, n_classes)."""
-        return self.classifier.predict_proba(self._vectors(X))
+        return self.assess(X).probabilities
+
+    def novelty(self, X: VectorsOrImages) -> FloatArray:
+        """How unlike every labelled image each row is. Above 1 it is flagged `novel`."""
+        return self.assess(X).novelty
 
     def predict(self, X: VectorsOrImages) -> NDArray[np.str_]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -27,8 +27,13 @@ FORMAT_VERSION = 1
 
 # A type's name is part of the format; its module is not. Modules are imported on need.
 _TYPES = {
+    "Calibrated": "fewlabel.calibration.wrapper",
+    "Calibration": "fewlabel.calibration.doubts",
+    "FewLabelClassifier": "fewlabel.manifold.classifier",
     "Forest": "fewlabel.prototypes.forest",
+    "Geometry": "fewlabel.manifold.geometry",
     "HPClassifier": "fewlabel.prototypes.estimators",
+    "ManifoldAdapter": "fewlabel.manifold.adapter",
     "Model": "fewlabel.models.model",
     "Nodes": "fewlabel.prototypes.kernels",
     "Pipeline": "sklearn.pipeline",

@@ -18,7 +18,7 @@ def edges(columns: IntArray, weights: ArrayLike, n_columns: int | None = None) -
 
 
 def averaging(groups: IntArray) -> csr_array:
-    """The matrix that takes rows to their groups' means. Groups are numbered from 0, with no gap."""
+    """The matrix that takes rows to their groups' means. Groups count from 0, with no gap."""
     sizes = np.bincount(groups)
     return edges(groups[:, None], 1 / sizes[groups, None], len(sizes)).T.tocsr()
 

@@ -12,7 +12,9 @@ def sample_rows(X: NDArray[Any], preferred: BoolArray, size: int) -> IntArray:
     """At most `size` distinct rows, of which up to half are `preferred` ones taken first."""
     direction = np.random.default_rng(0).normal(size=X.shape[1])
     # einsum, unlike a matrix product, rounds alike wherever a row lies, so copies get one key.
-    keys = np.concatenate([np.einsum("ij,j->i", unit_rows(X[b]), direction) for b in blocks(*X.shape)])
+    keys = np.concatenate(
+        [np.einsum("ij,j->i", unit_rows(X[b]), direction) for b in blocks(*X.shape)]
+    )
     candidates = np.r_[np.flatnonzero(preferred), np.flatnonzero(~preferred)]
     distinct = candidates[np.unique(keys[candidates], return_index=True)[1]]
     if len(distinct) <= size:

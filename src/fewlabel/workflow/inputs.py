@@ -15,13 +15,13 @@ from fewlabel.embedding.pipeline import embed_files
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.atomic import require_writable
 from fewlabel.files.folders import find_images, labels_from_folders
-from fewlabel.files.given import GivenLabels
+from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.label_table import read_label_table
 from fewlabel.files.matching import Matcher
 from fewlabel.files.vectors import Embeddings, Recipe, read_vectors
 from fewlabel.labels import UNLABELLED
 from fewlabel.progress import Progress
-from fewlabel.workflow.run_folder import read_summary
+from fewlabel.workflow.run_folder import predicted_names, read_summary
 
 PathLike = str | os.PathLike[str]
 Labels = PathLike | Mapping[Any, Any] | None
@@ -85,6 +85,9 @@ class Source:
             known = read_summary(table.parent).get("classes", ()) if isinstance(table, Path) else ()
             matcher = Matcher(self.names, self.path)
             given = read_label_table(table, matcher, file_column, label_column, known)
+            if given.from_a_run and isinstance(table, Path):
+                for name in predicted_names(table.parent) & given.labels.keys():
+                    given.picked.setdefault(name, Picked.REVIEWED)
         learnable = given.learnable()
         counts = Counter(learnable[name] for name in self.names if name in learnable)
         progress.found(dict(sorted(counts.items())), len(self.names) - counts.total())

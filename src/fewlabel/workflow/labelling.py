@@ -6,9 +6,7 @@ from typing import Any
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
 from fewlabel.labels import UNLABELLED
-from fewlabel.models.model import Model
 from fewlabel.progress import SILENT, Progress
-from fewlabel.prototypes.estimators import HPClassifier, STHPClassifier
 from fewlabel.workflow import run_folder
 from fewlabel.workflow.inputs import (
     Labels,
@@ -18,11 +16,9 @@ from fewlabel.workflow.inputs import (
     note_unreadable_labelled,
     require_two_labelled_classes,
 )
+from fewlabel.workflow.methods import learn, make_classifier
 from fewlabel.workflow.outputs import write_run
 from fewlabel.workflow.result import Result
-from fewlabel.workflow.summary import summarise
-
-_METHODS = {"auto": STHPClassifier, "sthp": STHPClassifier, "hp": HPClassifier}
 
 
 def label(
@@ -31,6 +27,7 @@ def label(
     *,
     out: PathLike | None = None,
     method: str = "auto",
+    adapt: bool = True,
     file_column: str | None = None,
     label_column: str | None = None,
     progress: Progress = SILENT,
@@ -47,14 +44,15 @@ def label(
     out : path, optional
         The folder for `labels.csv`, the model and the rest. Without it nothing is written.
     method : {"auto", "sthp", "hp"}
+    adapt : bool
+        False runs "sthp" and "hp" on the raw vectors, as published.
     file_column, label_column : str, optional
         The table's columns, where their titles are not recognised.
     **embedding
         `backbone`, `weights`, `device`, `value_range` and `bands`: see `EmbeddingOptions`.
     """
     options = EmbeddingOptions(**embedding)
-    if method not in _METHODS:
-        raise FewLabelError(f'There is no method "{method}". Choose from {", ".join(_METHODS)}.')
+    classifier = make_classifier(method, adapt)
     source = Source.open(images)
     if out is not None:
         source.require_outside(Path(out))
@@ -71,14 +69,8 @@ def label(
 
     embedded = source.embed(options, progress)
     note_unreadable_labelled(given, embedded, progress)
-    classes, y = encode(given, embedded.file_names)
-    require_two_labelled_classes(classes)
     progress.advance("Learning")
-    classifier = _METHODS[method]().fit(embedded.vectors, y)
-    model = Model(classes, classifier, embedded.recipe)
-    probabilities = classifier.predict_proba(embedded.vectors)
-    result = Result(source.path, embedded.file_names, probabilities, embedded.skipped, model, given)
-    result.summary = summarise(result, method)
+    result = learn(classifier, method, source, embedded, given)
     if out is not None:
         write_run(result, Path(out), progress)
     return result

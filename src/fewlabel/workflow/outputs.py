@@ -27,6 +27,8 @@ def write_run(result: Result, run: Path, progress: Progress) -> None:
             file_name=np.array(result.file_names),
             classes=np.array(result.classes),
             probabilities=result.probabilities,
+            novelty=result.novelty,
+            is_given=result.is_given,
         )
     skipped = ([as_text(name), reason] for name, reason in sorted(result.skipped.items()))
     write_csv(run / run_folder.SKIPPED, [("file_name", "reason"), *skipped])
@@ -53,11 +55,10 @@ def _write_labels(result: Result, run: Path, progress: Progress) -> Path:
 
 def _rows(result: Result) -> Iterator[tuple[str, ...]]:
     given = result.given
-    for name, answer, confidence in zip(
-        result.file_names, result.predicted, result.confidence.tolist(), strict=True
-    ):
+    columns = result.file_names, result.predicted, result.confidence.tolist(), result.flags
+    for name, answer, confidence, flag in zip(*columns, strict=True):
         label, source = (given.labels[name], GIVEN) if name in given.labels else (answer, PREDICTED)
-        yield name, label, source, answer, f"{confidence:.3f}", ""
+        yield name, label, source, answer, f"{confidence:.3f}" if confidence >= 0 else "", flag
     # What the user wrote about images that are unreadable or gone today stays in the table.
     for name in sorted((given.labels.keys() | given.own_cells.keys()) - set(result.file_names)):
         label = given.labels.get(name, "")

@@ -45,8 +45,10 @@ def predict(
 
     embedded = source.embed(EmbeddingOptions(weights=weights, device=device), progress, recipe)
     model.require_fitting(embedded, source.path)
-    probabilities = model.predict_proba(embedded.vectors)
-    result = Result(source.path, embedded.file_names, probabilities, embedded.skipped, model)
+    chances, novelty, flags = model.assess(embedded.vectors)
+    result = Result(
+        source.path, embedded.file_names, chances, novelty, flags, embedded.skipped, model
+    )
     result.summary = summarise(result, "predict")
     if out is not None:
         write_run(result, Path(out), progress)

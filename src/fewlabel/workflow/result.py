@@ -22,6 +22,10 @@ class Result:
         The folder or vectors file.
     file_names : list of str
     probabilities : ndarray of shape (n_images, n_classes)
+    novelty : ndarray of shape (n_images,)
+        How unlike every labelled image each one is. Above 1 it is flagged.
+    flags : ndarray of shape (n_images,)
+        "", "unsure", "novel" or "suspect".
     skipped : dict
         The reason for each file that could not be read.
     model : Model
@@ -32,6 +36,8 @@ class Result:
     images: Path
     file_names: list[str]
     probabilities: FloatArray
+    novelty: FloatArray
+    flags: NDArray[Any]
     skipped: dict[str, str]
     model: Model
     given: GivenLabels = field(default_factory=GivenLabels)
@@ -51,8 +57,8 @@ class Result:
 
     @property
     def confidence(self) -> FloatArray:
-        """The probability that `predicted` is right."""
-        return self.probabilities.max(axis=1)
+        """The probability that `predicted` is right. NaN where the model is not calibrated."""
+        return self.probabilities.max(axis=1) * (1 if self.model.is_calibrated else np.nan)
 
     @property
     def is_given(self) -> BoolArray:

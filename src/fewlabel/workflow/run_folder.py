@@ -1,8 +1,11 @@
 """The files of a run's folder."""
 
 import json
+import zipfile
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import remove_leftovers, require_writable
@@ -19,6 +22,15 @@ def read_summary(run: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return summary if isinstance(summary, dict) and "fewlabel_run" in summary else {}
+
+
+def predicted_names(run: Path) -> set[str]:
+    """The images that had no given label in the run in a folder, as far as that can be read."""
+    try:
+        with np.load(run / SCORES) as scores:
+            return set(scores["file_name"][~scores["is_given"]].tolist())
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return set()
 
 
 def prepare_run_folder(run: Path) -> None:

@@ -5,6 +5,9 @@ from scipy.linalg import solve_triangular
 
 from fewlabel.arrays import FloatArray, IntArray, squared_lengths
 
+RIDGE_SHARPNESS = 8.0
+"""What usually turns ridge scores of one-hot labels into probabilities."""
+
 
 def ridge(
     features: FloatArray, targets: FloatArray, weights: FloatArray, groups: IntArray, penalty: float
@@ -30,5 +33,7 @@ def ridge(
     for group in np.flatnonzero(np.bincount(groups) > 1):
         rows = np.flatnonzero(groups == group)
         block = factor[rows] @ factor[rows].T
-        held_out[rows] = np.linalg.solve(block if dual else np.eye(len(rows)) - block, residuals[rows])
+        held_out[rows] = np.linalg.solve(
+            block if dual else np.eye(len(rows)) - block, residuals[rows]
+        )
     return coefficients, targets - held_out / root

@@ -1,0 +1,36 @@
+"""What the benchmarks share. Each takes files `NAME.npz` with vectors `X` and true classes `y`."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+
+def vector_sets(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("files", nargs="+", type=Path, metavar="NAME.npz")
+    for path in parser.parse_args().files:
+        with np.load(path) as stored:
+            order = np.random.default_rng(0).permutation(len(stored["y"]))
+            yield path.stem, normalize(stored["X"][order].astype(np.float32)), stored["y"][order]
+
+
+def keep_labels(truth, per_class, seed):
+    rng, y = np.random.default_rng(seed), np.full(len(truth), -1)
+    for label, count in enumerate(np.broadcast_to(per_class, truth.max() + 1)):
+        y[rng.choice(np.flatnonzero(truth == label), count, replace=False)] = label
+    return y
+
+
+def linear_probe(X, y):
+    return LogisticRegression(C=100, max_iter=300).fit(X[y != -1], y[y != -1]).predict(X)
+
+
+def print_table(header, rows):
+    """As Markdown. Floats get one decimal."""
+    for row in (header, ["---"] * len(header), *rows):
+        cells = [f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row]
+        print("| " + " | ".join(cells) + " |", flush=True)
+    print()

@@ -1,0 +1,1 @@
+"""A run's findings for people to read."""

@@ -1,0 +1,72 @@
+"""A run's summary in sentences, which the terminal, the report and the page share."""
+
+from typing import Any
+
+from fewlabel.errors import counted, some_of
+
+FLAG_MEANINGS = {
+    "unsure": "under 70% likely to be right",
+    "novel": "like no labelled image",
+    "suspect": "given labels that look wrong",
+}
+
+
+def percent(share: float | None) -> str:
+    """Never 100% for what is only nearly certain."""
+    if share is None:
+        return "-"
+    return "99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _interval(measured: dict[str, Any]) -> str:
+    accuracy, low, high = (percent(measured[key]) for key in ("accuracy", "low", "high"))
+    return f"{accuracy} ({low} to {high})"
+
+
+def accuracy_sentences(summary: dict[str, Any]) -> list[str]:
+    accuracy, sentences = summary["accuracy"], []
+    if on_random := accuracy["on_random_labels"]:
+        sentences.append(f"Accuracy is {_interval(on_random)}, by {on_random['n']} random labels.")
+    if on_held_out := accuracy["on_held_out_labels"]:
+        sentences.append(
+            f"Accuracy is {_interval(on_held_out)} on {counted(on_held_out['n'], 'held-out label')}"
+            ", which were scored against and not learned from."
+        )
+    if sentences or accuracy["expected"] is None:
+        return sentences
+    estimate = f"The model expects about {percent(min(accuracy['expected'], 0.999))} to be right"
+    if summary["method"] == "predict":
+        return [f"{estimate}, if these images are like those that it learned from."]
+    return [
+        f"{estimate}. How far that is off is unknown, since the labels are no random sample: "
+        f"{accuracy['random_labels_needed']} random ones would tell within about 10 points."
+    ]
+
+
+def pool_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (use := summary["unlabelled_images"]) or not summary["n_predicted"]:
+        return []
+    if use["verdict"] == "set aside":
+        return [
+            "The vectors do not separate these classes well, so the model stepped back to the "
+            "labelled images. More labels, tighter crops or another --backbone may help."
+        ]
+    if not use["labels_tested"]:
+        return ["With one label per class, nothing can be tested."]
+    opening = "The unlabelled images helped"
+    if use["verdict"] == "unclear":
+        opening = "It is unclear whether the unlabelled images helped"
+    return [
+        f"{opening}: of {use['labels_tested']:,} labels hidden in turn, {use['right_with']:,} "
+        f"came out right with them, and {use['right_without']:,} without."
+    ]
+
+
+def weak_class_sentences(summary: dict[str, Any]) -> list[str]:
+    weak = summary["needs_labels"]
+    return [f"More labels would help most for {some_of(weak, 6)}."] if weak else []
+
+
+def flag_sentences(summary: dict[str, Any]) -> list[str]:
+    counts = [f"{n:,} {flag} ({FLAG_MEANINGS[flag]})" for flag, n in summary["flags"].items() if n]
+    return [f"Flagged: {', '.join(counts)}."] if counts else []
