@@ -24,16 +24,22 @@ def long_tail(truth, seed):
     rng, n_classes = np.random.default_rng(seed), truth.max() + 1
     members = [rng.permutation(np.flatnonzero(truth == c)) for c in rng.permutation(n_classes)]
     shares = np.geomspace(1, 1 / 20, n_classes)
-    return np.concatenate([m[: max(10, int(len(m) * s))] for m, s in zip(members, shares, strict=True)])
+    return np.concatenate(
+        [m[: max(10, int(len(m) * s))] for m, s in zip(members, shares, strict=True)]
+    )
 
 
 def graphs(X):
     distances, rows = NearestNeighbors(n_neighbors=21).fit(X).kneighbors(X)
-    return [graphlearning.weightmatrix.knn(None, k, knn_data=(rows, distances)) for k in (5, 10, 20)]
+    return [
+        graphlearning.weightmatrix.knn(None, k, knn_data=(rows, distances)) for k in (5, 10, 20)
+    ]
 
 
 def spreading(W, X, y):
-    return LabelSpreading(kernel=lambda *_: W.copy(), alpha=0.9, max_iter=60).fit(X, y).transduction_
+    return (
+        LabelSpreading(kernel=lambda *_: W.copy(), alpha=0.9, max_iter=60).fit(X, y).transduction_
+    )
 
 
 def poisson(W, y):
@@ -47,7 +53,11 @@ def self_training(X, y):
 
 
 def accuracies(X, truth, Ws, y):
-    answers = [linear_probe(X, y), self_training(X, y), FewLabelClassifier().fit(X, y).transduction_]
+    answers = [
+        linear_probe(X, y),
+        self_training(X, y),
+        FewLabelClassifier().fit(X, y).transduction_,
+    ]
     answers += [spreading(W, X[:, :1], y) for W in Ws] + [poisson(W, y) for W in Ws]
     return [100 * np.mean((answer == truth)[y == -1]) for answer in answers]
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewlabel.cospace.estimator import DeepCoSpace as DeepCoSpace
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
     from fewlabel.files.images import read_image as read_image
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from fewlabel.workflow.predicting import predict as predict
 
 _HOMES = {
+    "DeepCoSpace": "cospace.estimator",
     "LabelledKFold": "labels",
     "suggest": "manifold.suggestions",
     "ManifoldAdapter": "manifold.adapter",

@@ -7,12 +7,12 @@ from support import clusters, keep_labels
 
 from fewlabel import load, save
 from fewlabel.calibration.estimates import expected_recall_and_precision, measure
-from fewlabel.workflow.methods import make_classifier
+from fewlabel.workflow.methods import Method
 
 
 @pytest.fixture(params=[("auto", True), ("sthp", True), ("hp", False)], ids=str)
 def classifier(request):
-    return make_classifier(*request.param)
+    return Method(*request.param).classifier()
 
 
 def overconfidence(model, y, truth):
@@ -76,7 +76,7 @@ def test_one_label_per_class_works(classifier):
 
 def test_labels_that_the_model_led_to_do_not_raise_its_confidence(example):
     X, y = example.embedded.vectors, keep_labels(example.codes, 5)
-    model = make_classifier("auto").fit(X, y)
+    model = Method("auto").classifier().fit(X, y)
     accepted = (y == -1) & (np.arange(len(y)) % 2 == 0)
     y = np.where(accepted, model.transduction_, y)
     honest = overconfidence(model.relabel(y, model_led=accepted), y, example.codes)

@@ -7,7 +7,7 @@ from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
 from fewlabel.report.wording import accuracy_sentences
 from fewlabel.workflow.inputs import Source
-from fewlabel.workflow.methods import learn, make_classifier
+from fewlabel.workflow.methods import Method, learn
 
 
 def fill_in(table, truth):
@@ -40,7 +40,7 @@ def test_the_interval_covers_the_true_accuracy(example):
         random = np.random.default_rng(seed).choice(np.setdiff1d(range(600), suggested), 40, False)
         given = GivenLabels({names[row]: str(truth[row]) for row in [*suggested, *random]})
         given.picked = {names[row]: Picked.RANDOM for row in random}
-        result = learn(make_classifier("auto"), "auto", source, embedded, given)
+        result = learn(Method("auto").classifier(), "auto", source, embedded, given)
         actual = np.mean((result.predicted == truth.astype(str))[~result.is_given])
         measured = result.summary["accuracy"]["on_random_labels"]
         covered.append(measured["low"] <= actual <= measured["high"])

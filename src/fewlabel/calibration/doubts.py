@@ -92,6 +92,8 @@ def suspects_by_ridge(held_out: HeldOut, positions: FloatArray) -> BoolArray:
     features = np.column_stack([centred / spread, np.ones(len(codes))])
     balance = np.bincount(codes).mean() / np.bincount(codes)[codes]
     targets = np.eye(held_out.scores.shape[1])[codes]
-    linear = replace(held_out, scores=ridge(features, targets, balance, held_out.bursts, 0.5)[1])
+    linear = replace(
+        held_out, tested=True, scores=ridge(features, targets, balance, held_out.bursts, 0.5)[1]
+    )
     sharpness = fit_sharpness(linear, linear.testable, linear.scores, RIDGE_SHARPNESS)
     return suspects(linear, positions, sharpness)

@@ -17,6 +17,8 @@ class HeldOut:
     scores: FloatArray
     baseline_scores: FloatArray | None = None
     """The same from a fit that did not use the unlabelled rows."""
+    tested: BoolArray | bool = True
+    """The rows that really were left out, where a method can afford that for only some."""
 
     @property
     def right(self) -> BoolArray:
@@ -27,7 +29,7 @@ class HeldOut:
         """Rows whose class is still known when their burst is left out."""
         n_classes = self.scores.shape[1]
         classes_of_bursts = np.unique(self.bursts * n_classes + self.codes) % n_classes
-        return np.bincount(classes_of_bursts, minlength=n_classes)[self.codes] > 1
+        return self.tested & (np.bincount(classes_of_bursts, minlength=n_classes)[self.codes] > 1)
 
     def votes(self, among: BoolArray) -> FloatArray:
         """A weight per row: 0 outside `among`, and such that each burst counts once."""

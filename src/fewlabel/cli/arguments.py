@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from fewlabel.embedding.options import DEFAULT_BACKBONE, Device
 from fewlabel.errors import FewLabelError
+from fewlabel.workflow.choices import METHODS
 
 _IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
 _RUN = "the folder for the results"
@@ -109,15 +110,22 @@ def build_parser() -> argparse.ArgumentParser:
     _add_out(label, "RUN", _RUN)
     label.add_argument(
         "--method",
-        choices=["auto", "sthp", "hp"],
+        choices=METHODS,
         default="auto",
-        help="how to learn (default: auto)",
+        help="how to learn (default: auto). cospace fine-tunes the network, which takes minutes",
     )
     label.add_argument(
         "--no-adapt",
         dest="adapt",
         action="store_false",
         help="run sthp or hp on the raw vectors, as published",
+    )
+    label.add_argument("--rounds", type=int, metavar="N", help="for cospace: at most (default: 5)")
+    label.add_argument(
+        "--trained-share",
+        type=float,
+        metavar="SHARE",
+        help="for cospace: the share of the layers to train, up to 1 on a GPU (default: 0.16)",
     )
     _add_labels(label)
     _add_embedding(label)

@@ -6,6 +6,8 @@ What timm and the hub say is remembered in the cache, so that a later run import
 import difflib
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +20,10 @@ from fewlabel.files.vectors import Recipe
 from fewlabel.progress import Progress
 
 CLASS_AND_PATCHES, FC6, POOLED = "class+patches", "fc6", "pooled"
+ALEXNET, SMALL_VGG = "alexnet", "small_vgg"
+UNTRAINED = "untrained"
 _WEIGHTS_FILE = "model.safetensors"
+_ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
 
 
 class _Backbone(NamedTuple):
@@ -28,14 +33,24 @@ class _Backbone(NamedTuple):
     repository: str | None
 
 
-def recipe_for(options: EmbeddingOptions, cache: Cache, progress: Progress) -> Recipe:
+def recipe_for(
+    options: EmbeddingOptions, cache: Cache, progress: Progress, to_train: bool = False
+) -> Recipe:
     rendering = Rendering(options.value_range, options.bands)
+    if options.backbone == SMALL_VGG:
+        if not to_train:
+            raise FewLabelError(
+                f"{SMALL_VGG} has no trained weights. It is for DeepCoSpace in Python."
+            )
+        return Recipe(SMALL_VGG, UNTRAINED, POOLED, 64, rendering)
     backbone = _describe(options.backbone, cache)
     if options.weights is not None:
         digest = _register(Path(options.weights), cache)
     else:
         fact = f"published weights of {backbone.name}"
-        digest = cache.recall(fact) or _register(_published_weights(backbone, progress), cache)
+        digest = cache.recall(fact) or _register(
+            _published_weights(backbone, cache, progress), cache
+        )
         cache.remember(fact, digest)
     return Recipe(backbone.name, digest, backbone.layer, backbone.size, rendering)
 
@@ -45,7 +60,7 @@ def weights_file(recipe: Recipe, given: Path | None, cache: Cache, progress: Pro
     seen = cache.recall(f"path of {recipe.weights}")
     if not given and seen and Path(seen).is_file() and cache.digest(Path(seen)) == recipe.weights:
         return Path(seen)
-    path = given or _published_weights(_describe(recipe.backbone, cache), progress)
+    path = given or _published_weights(_describe(recipe.backbone, cache), cache, progress)
     if _register(path, cache) != recipe.weights:
         raise FewLabelError(
             f"The model was made with other weights than {path} (SHA-256 {recipe.weights[:12]}...)."
@@ -63,6 +78,8 @@ def _register(path: Path, cache: Cache) -> str:
 
 
 def _describe(name: str, cache: Cache) -> _Backbone:
+    if name == ALEXNET:
+        return _Backbone(ALEXNET, FC6, 224, None)
     if known := cache.recall(f"backbone {name}"):
         return _Backbone(*json.loads(known))
     timm = import_timm()
@@ -86,25 +103,38 @@ def _describe(name: str, cache: Cache) -> _Backbone:
     return backbone
 
 
-def _published_weights(backbone: _Backbone, progress: Progress) -> Path:
+def _published_weights(backbone: _Backbone, cache: Cache, progress: Progress) -> Path:
+    if backbone.name == ALEXNET:
+        if not (path := cache.folder / "alexnet.pth").exists():
+            from torch.hub import download_url_to_file
+
+            with _downloading(_ALEXNET_URL, progress):
+                download_url_to_file(_ALEXNET_URL, str(path), "7be5be79", progress=False)
+        return path
     if backbone.repository is None:
         raise FewLabelError(f"{backbone.name} has no weights on the hub. Give --weights FILE.")
     hub = import_hub()
     if isinstance(cached := hub.try_to_load_from_cache(backbone.repository, _WEIGHTS_FILE), str):
         return Path(cached)
-    progress.advance(f"Downloading {backbone.name}")
+    url = hub.hf_hub_url(backbone.repository, _WEIGHTS_FILE)
+    with _downloading(url, progress):
+        # Without a network this fails at once, where the download would retry for half a minute.
+        hub.get_hf_file_metadata(url)
+        return Path(hub.hf_hub_download(backbone.repository, _WEIGHTS_FILE))
+
+
+@contextmanager
+def _downloading(url: str, progress: Progress) -> Iterator[None]:
+    progress.advance("Downloading the weights")
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
     hub_log.setLevel(logging.ERROR)  # it logs each retry, and advertises accounts
     try:
-        # Without a network this fails at once, where the download would retry for half a minute.
-        hub.get_hf_file_metadata(hub.hf_hub_url(backbone.repository, _WEIGHTS_FILE))
-        return Path(hub.hf_hub_download(backbone.repository, _WEIGHTS_FILE))
-    except Exception as error:  # the types differ between the hub's HTTP clients
+        yield
+    except Exception as error:  # the types differ between HTTP clients
         raise FewLabelError(
             f"Cannot download the weights ({type(error).__name__}). On a machine with a network, "
-            f"save https://huggingface.co/{backbone.repository}/resolve/main/{_WEIGHTS_FILE}, "
-            "copy it here, and add --weights FILE."
+            f"save {url}, copy it here, and add --weights FILE."
         ) from error
     finally:
         hub_log.setLevel(level)

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewlabel.embedding.backbones import CLASS_AND_PATCHES, FC6
+from fewlabel.embedding.backbones import ALEXNET, CLASS_AND_PATCHES, FC6
 from fewlabel.embedding.libraries import import_timm
+from fewlabel.embedding.own_backbones import SmallVGG, alexnet_to_fc6
 from fewlabel.errors import FewLabelError
 from fewlabel.files.vectors import Recipe
 
@@ -19,19 +20,25 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, recipe: Recipe, weights: Path) -> None:
+    def __init__(self, recipe: Recipe, weights: Path | None) -> None:
         super().__init__()
         self.layer = recipe.layer
-        self.backbone = _load(recipe, weights)
-        if self.layer == FC6:
+        self.backbone = SmallVGG() if weights is None else _load(recipe, weights)
+        if self.layer == FC6 and recipe.backbone != ALEXNET:
             self.backbone.pre_logits.fc2 = self.backbone.pre_logits.act2 = nn.Identity()
         for name in ("mean", "std"):
             levels = 255 * torch.tensor(self.backbone.pretrained_cfg[name])
             self.register_buffer(name, levels.view(1, 3, 1, 1), persistent=False)
+        tuned = {name: torch.tensor(values) for name, values in recipe.tuned.items()}
+        if self.load_state_dict(tuned, strict=False).unexpected_keys:
+            raise FewLabelError(f"The model's weights do not fit this timm's {recipe.backbone}.")
         self.eval()
 
+    def normalised(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
+
     def forward(self, pixels: Tensor) -> Tensor:
-        images = (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
+        images = self.normalised(pixels)
         if self.layer != CLASS_AND_PATCHES:
             return self.backbone(images)
         tokens = self.backbone.forward_features(images)
@@ -43,6 +50,8 @@ def _load(recipe: Recipe, weights: Path) -> nn.Module:
     timm = import_timm()
     sized = {"img_size": recipe.size} if recipe.layer == CLASS_AND_PATCHES else {}
     try:
+        if recipe.backbone == ALEXNET:
+            return alexnet_to_fc6(weights)
         # This reads safetensors, or torch files with `weights_only`, which runs no code.
         state = timm.models.load_state_dict(str(weights), weights_only=True)
         return timm.create_model(

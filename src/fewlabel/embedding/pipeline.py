@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from fewlabel.arrays import FloatArray, Pixels, unit_rows
-from fewlabel.embedding.backbones import recipe_for, weights_file
+from fewlabel.embedding.backbones import UNTRAINED, recipe_for, weights_file
 from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, choose_device, start_runtime
@@ -78,6 +78,25 @@ def embed_files(
     return with_cache(collect, progress)
 
 
+def as_image_paths(X: Any) -> list[Path] | None:
+    """`X` as paths if it is one file name or a sequence of them, else None."""
+    if isinstance(X, str | os.PathLike):
+        return [Path(X)]
+    if np.ndim(X) == 1 and len(X) and all(isinstance(item, str | os.PathLike) for item in X):
+        return [Path(item) for item in X]
+    return None
+
+
+def vectors_of(
+    paths: Sequence[Path], recipe: Recipe, options: EmbeddingOptions, progress: Progress = SILENT
+) -> FloatArray:
+    """One row per path. Here a file that cannot be read is an error."""
+    embedded = embed_files(Path(), [str(path) for path in paths], {}, options, progress, recipe)
+    for name, reason in embedded.skipped.items():
+        raise UnreadableImage(Path(name), reason)
+    return embedded.vectors
+
+
 def with_cache(work: Callable[[Cache], Result], progress: Progress) -> Result:
     """Do `work`, and do it again on a fresh cache if the old one turns out damaged."""
     try:
@@ -105,6 +124,8 @@ class Embedder:
     def network(self) -> "Network":
         from fewlabel.embedding.network import Network
 
+        if self.recipe.weights == UNTRAINED:
+            return Network(self.recipe, None)
         given = Path(self._options.weights) if self._options.weights else None
         return Network(self.recipe, weights_file(self.recipe, given, self._cache, self._progress))
 

@@ -1,15 +1,17 @@
 """Vectors with their file names, the record of how they were made, and their `.npz` file."""
 
+import hashlib
 import json
 import os
 import zipfile
 import zlib
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewlabel.arrays import FloatArray, first_not_finite
 from fewlabel.errors import FewLabelError
@@ -27,9 +29,20 @@ class Recipe:
     layer: str
     size: int
     rendering: Rendering = field(default_factory=Rendering)
+    tuning: str | None = None
+    """The SHA-256 of `tuned`."""
+    tuned: dict[str, NDArray[Any]] = field(default_factory=dict, compare=False, repr=False)
+    """Fine-tuned weights that replace some of the backbone's. Only a model file holds them."""
+
+    def tuned_with(self, tuned: dict[str, NDArray[Any]]) -> "Recipe":
+        digest = hashlib.sha256()
+        for name, values in sorted(tuned.items()):
+            digest.update(name.encode() + values.tobytes())
+        return replace(self, tuning=digest.hexdigest(), tuned=tuned)
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
+        described = asdict(replace(self, tuned={}))
+        return json.dumps({k: v for k, v in described.items() if v}, sort_keys=True)
 
     @classmethod
     def from_json(cls, text: str) -> "Recipe":
@@ -38,9 +51,15 @@ class Recipe:
 
     def differences(self, other: "Recipe") -> str:
         """For a message: "size 224, not 168"."""
-        mine, theirs = (vars(r) | vars(r.rendering) | {"rendering": None} for r in (self, other))
-        keys = ["backbone"] if self.backbone != other.backbone else mine
-        return "; ".join(f"{k} {mine[k]}, not {theirs[k]}" for k in keys if mine[k] != theirs[k])
+        mine, theirs = (vars(r) | vars(r.rendering) for r in (self, other))
+        keys = (
+            ["backbone"]
+            if self.backbone != other.backbone
+            else mine.keys() - {"rendering", "tuned"}
+        )
+        return "; ".join(
+            f"{k} {mine[k]}, not {theirs[k]}" for k in sorted(keys) if mine[k] != theirs[k]
+        )
 
 
 @dataclass

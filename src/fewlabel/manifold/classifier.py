@@ -12,12 +12,12 @@ from fewlabel.arrays import FloatArray, blocks, checked
 from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
 from fewlabel.calibration.doubts import Calibration, suspects
 from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.ridge import RIDGE_SHARPNESS
+from fewlabel.calibration.ridge import RIDGE_SHARPNESS, linear_scores
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
 from fewlabel.errors import FewLabelError
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
 from fewlabel.manifold.geometry import positions
-from fewlabel.manifold.head import fit_head, scores
+from fewlabel.manifold.head import fit_head
 from fewlabel.manifold.pool import Pool
 
 
@@ -77,10 +77,10 @@ class FewLabelClassifier(DoubtingClassifier):
 
         # Held-out scores exist for the first fit only, so the final fit is made as confident as
         # the first may be. It is about as often right.
-        first = scores(sample, tested.first_weights)
+        first = linear_scores(sample, tested.first_weights)
         first_sharpness = fit_sharpness(held_out, usable, first, RIDGE_SHARPNESS)
         confidence = min(mean_confidence(first, first_sharpness), 0.999)
-        sharpness = sharpness_for(scores(sample, head.weights), confidence)
+        sharpness = sharpness_for(linear_scores(sample, head.weights), confidence)
         self.calibration_ = Calibration.fit(sharpness, held_out, positions(labelled))
         readings = (self._reading(pool.views_of(block)) for block in blocks(*pool.views.shape))
         self._conclude(held_out, suspects(held_out, positions(labelled), first_sharpness), readings)
@@ -92,7 +92,7 @@ class FewLabelClassifier(DoubtingClassifier):
             yield self._reading(self.geometry_.views(rows[block]).astype(np.float32))
 
     def _reading(self, views: FloatArray) -> Readings:
-        return scores(views, self.weights_), positions(views)
+        return linear_scores(views, self.weights_), positions(views)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import entr, expit, softmax
 
 from fewlabel.arrays import FloatArray, IntArray, unit_rows
-from fewlabel.calibration.ridge import ridge
+from fewlabel.calibration.ridge import linear_scores, ridge
 from fewlabel.neighbours.graphs import averaging
 
 WHITENED_SHARE = 0.12
@@ -31,10 +31,6 @@ class Head:
     """The same from the labelled rows alone."""
     pool_reliance: float
     """From 0, where the pool's shape was found to mislead and is ignored, to 1."""
-
-
-def scores(views: FloatArray, weights: FloatArray) -> FloatArray:
-    return views.astype(np.float32, copy=False) @ weights[:-1] + weights[-1]
 
 
 def class_shares(pool_scores: FloatArray) -> FloatArray:
@@ -69,7 +65,7 @@ def fit_head(
     weights, held_out = fit(1, 0, _PENALTY)
     # Where one class dominates, the graph mostly describes that class, and the rare ones are
     # better told by the plain view. `skew` is 0 for equal classes and 1 for a single one.
-    shares = class_shares(scores(pool, (weights + plain_weights) / 2))
+    shares = class_shares(linear_scores(pool, (weights + plain_weights) / 2))
     skew = max(0.0, 1 - float(entr(shares).sum() / np.log(n_classes)))
     weights, held_out = fit(1, _PLAIN_SHARE + _PLAIN_SHARE_WHEN_SKEWED * skew**2, _PENALTY)
 
@@ -90,7 +86,9 @@ def fit_head(
     mix = _POOL_MIX * reliance * (1 - skew) ** 2 * ((right.sum() + 1) / (len(right) + 2)) ** 2
     weights = first + mix / (1 + mix) * (_fit_to_own_answers(pool, first) - first) @ sharing
 
-    prior = _PRIOR_TRUST * min(1.0, 0.2 + 3 * skew) * np.log(class_shares(scores(pool, weights)))
+    prior = (
+        _PRIOR_TRUST * min(1.0, 0.2 + 3 * skew) * np.log(class_shares(linear_scores(pool, weights)))
+    )
     weights[-1] += prior / _SHARPNESS
     first[-1] += prior / _SHARPNESS
     held_out = held_out + prior / _SHARPNESS
@@ -122,7 +120,7 @@ def _reliance(held_out: FloatArray, held_out_plain: FloatArray, targets: FloatAr
 
 def _fit_to_own_answers(pool: FloatArray, weights: FloatArray) -> FloatArray:
     """Ridge from the first two views to the pool's answers, with each class counting alike."""
-    answers = softmax(_PSEUDO_SHARPNESS * scores(pool, weights), axis=1)
+    answers = softmax(_PSEUDO_SHARPNESS * linear_scores(pool, weights), axis=1)
     n_classes, n_used = answers.shape[1], 2 * (pool.shape[1] // 3)
     root = np.sqrt(answers @ (1 / (answers.sum(axis=0) + 1e-6) / n_classes))[:, None]
     A = np.column_stack([pool[:, :n_used] * root, root])

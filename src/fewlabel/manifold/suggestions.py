@@ -8,10 +8,11 @@ from scipy.special import entr
 from sklearn.utils import check_random_state
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, checked, squared_lengths
+from fewlabel.calibration.ridge import linear_scores
 from fewlabel.errors import FewLabelError
 from fewlabel.labels import UNLABELLED, encode_labels
 from fewlabel.manifold.geometry import split
-from fewlabel.manifold.head import fit_head, scores
+from fewlabel.manifold.head import fit_head
 from fewlabel.manifold.pool import Pool
 from fewlabel.neighbours.search import nearest
 
@@ -42,7 +43,7 @@ def suggest(
         evidence = pool.views_of(known), codes[known], pool.bursts_among(known)
         weights = fit_head(*evidence, pool.views_of(pool.sample), codes.max() + 1).first_weights
         for block in blocks(*pool.views.shape):
-            doubt[block] = doubt_from(scores(pool.views[block], weights))
+            doubt[block] = doubt_from(linear_scores(pool.views[block], weights))
     return choose(pool, codes, doubt, np.flatnonzero(codes == UNLABELLED), n, random_state)
 
 

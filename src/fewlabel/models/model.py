@@ -1,7 +1,7 @@
 """What a run leaves for next month's images."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,11 @@ from fewlabel.arrays import FloatArray
 from fewlabel.calibration.classifier import DoubtingClassifier
 from fewlabel.calibration.doubts import Assessment
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import embed_files
+from fewlabel.embedding.pipeline import as_image_paths, vectors_of
 from fewlabel.errors import FewLabelError
-from fewlabel.files.images import UnreadableImage
 from fewlabel.files.vectors import Embeddings, Recipe
-from fewlabel.progress import SILENT
 
-VectorsOrImages = ArrayLike | Iterable[str | os.PathLike[str]]
+VectorsOrImages = ArrayLike | Sequence[str | os.PathLike[str]]
 
 
 @dataclass
@@ -81,6 +79,8 @@ class Model:
         width, expected = embedded.vectors.shape[1], self.classifier.n_features_in_
         if self.recipe and embedded.recipe and self.recipe != embedded.recipe:
             cause = embedded.recipe.differences(self.recipe)
+        elif self.recipe and self.recipe.tuning and not embedded.recipe:
+            cause = "the model has fine-tuned its own network"
         elif width != expected:
             cause = f"{width} numbers each, not {expected}"
         else:
@@ -91,14 +91,5 @@ class Model:
         )
 
     def _vectors(self, X: Any) -> Any:
-        if isinstance(X, str | os.PathLike):
-            X = [X]
-        if np.ndim(X := X if hasattr(X, "__len__") else list(X)) != 1:
-            return X
-        if not all(isinstance(path, str | os.PathLike) for path in X):
-            return X  # for the classifier to refuse
-        names = [os.fspath(path) for path in X]
-        embedded = embed_files(Path(), names, {}, EmbeddingOptions(), SILENT, self.require_recipe())
-        for name, reason in embedded.skipped.items():
-            raise UnreadableImage(Path(name), reason)
-        return embedded.vectors
+        paths = as_image_paths(X)
+        return X if paths is None else vectors_of(paths, self.require_recipe(), EmbeddingOptions())

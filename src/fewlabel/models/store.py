@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 _TYPES = {
     "Calibrated": "fewlabel.calibration.wrapper",
     "Calibration": "fewlabel.calibration.doubts",
+    "DeepCoSpace": "fewlabel.cospace.estimator",
     "FewLabelClassifier": "fewlabel.manifold.classifier",
     "Forest": "fewlabel.prototypes.forest",
     "Geometry": "fewlabel.manifold.geometry",
@@ -114,7 +115,8 @@ def _encode(value: Any, tensors: Tensors) -> Any:
         if value.dtype.kind in "OUT":
             return {"text": value.tolist(), "object": value.dtype.kind == "O"}
         # safetensors writes an array's memory as it lies, which is wrong for a transposed one.
-        tensors[name := str(len(tensors))] = np.asarray(value, order="C")
+        name = next((n for n, held in tensors.items() if held is value), str(len(tensors)))
+        tensors[name] = np.asarray(value, order="C")
         return {"tensor": name}
     if type(value) in (list, tuple):
         return {type(value).__name__: [_encode(item, tensors) for item in value]}
@@ -127,7 +129,9 @@ def _encode(value: Any, tensors: Tensors) -> Any:
         )
     if isinstance(value, BaseEstimator):
         fitted = {n: getattr(value, n) for n in _stored_attributes(value) if hasattr(value, n)}
-        return {"type": kind, "fields": each(value.get_params(deep=False)), "fitted": each(fitted)}
+        local = getattr(value, "local_parameters", ())
+        settings = {n: v for n, v in value.get_params(deep=False).items() if n not in local}
+        return {"type": kind, "fields": each(settings), "fitted": each(fitted)}
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
     else:

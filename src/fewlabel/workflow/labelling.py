@@ -16,7 +16,7 @@ from fewlabel.workflow.inputs import (
     note_unreadable_labelled,
     require_two_labelled_classes,
 )
-from fewlabel.workflow.methods import learn, make_classifier
+from fewlabel.workflow.methods import Method, learn
 from fewlabel.workflow.outputs import write_run
 from fewlabel.workflow.result import Result
 
@@ -28,6 +28,8 @@ def label(
     out: PathLike | None = None,
     method: str = "auto",
     adapt: bool = True,
+    rounds: int | None = None,
+    trained_share: float | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
     progress: Progress = SILENT,
@@ -43,17 +45,23 @@ def label(
         A table, or labels by file name. Without it, each first-level subfolder is a class.
     out : path, optional
         The folder for `labels.csv`, the model and the rest. Without it nothing is written.
-    method : {"auto", "sthp", "hp"}
+    method : {"auto", "sthp", "hp", "cospace"}
     adapt : bool
         False runs "sthp" and "hp" on the raw vectors, as published.
+    rounds, trained_share : optional
+        For "cospace": see `DeepCoSpace`.
     file_column, label_column : str, optional
         The table's columns, where their titles are not recognised.
     **embedding
         `backbone`, `weights`, `device`, `value_range` and `bands`: see `EmbeddingOptions`.
     """
     options = EmbeddingOptions(**embedding)
-    classifier = make_classifier(method, adapt)
+    classifier = Method(method, adapt, rounds, trained_share).classifier(options)
     source = Source.open(images)
+    if method == "cospace" and source.stored:
+        raise FewLabelError("--method cospace trains on pictures. Give the folder of images.")
+    if method == "cospace" and out is not None:
+        classifier.set_params(checkpoint=Path(out, run_folder.CHECKPOINT))
     if out is not None:
         source.require_outside(Path(out))
     given = source.given_labels(labels, file_column, label_column, progress)
@@ -69,8 +77,7 @@ def label(
 
     embedded = source.embed(options, progress)
     note_unreadable_labelled(given, embedded, progress)
-    progress.advance("Learning")
-    result = learn(classifier, method, source, embedded, given)
+    result = learn(classifier, method, source, embedded, given, progress)
     if out is not None:
         write_run(result, Path(out), progress)
     return result

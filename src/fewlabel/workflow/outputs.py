@@ -36,6 +36,7 @@ def write_run(result: Result, run: Path, progress: Progress) -> None:
     result.summary["table"] = {"file": table.name, "sha256": sha256(table)}
     with replacing(run / run_folder.SUMMARY) as partial:
         partial.write_text(json.dumps(result.summary, indent=2) + "\n")
+    (run / run_folder.CHECKPOINT).unlink(missing_ok=True)
 
 
 def _write_labels(result: Result, run: Path, progress: Progress) -> Path:

@@ -34,7 +34,9 @@ def predict(
     if not isinstance(model, Model):
         if not hasattr(model, "predict_proba"):
             raise FewLabelError(f"The model is a {type(model).__name__}. Give a classifier.")
-        model = Model([str(label) for label in model.classes_], model, recipe=None)
+        model = Model(
+            [str(label) for label in model.classes_], model, getattr(model, "recipe_", None)
+        )
     source = Source.open(images)
     recipe = None if source.stored else model.require_recipe()
     if out is not None:

@@ -12,6 +12,7 @@ from fewlabel.files.atomic import remove_leftovers, require_writable
 
 LABELS, SCORES, MODEL = "labels.csv", "scores.npz", "model.safetensors"
 SUMMARY, SKIPPED, REPORT = "summary.json", "skipped.csv", "report.html"
+CHECKPOINT = "checkpoint.npz"
 FORMAT_VERSION = 1
 
 

@@ -63,7 +63,7 @@ def _measured(n_right: float, n: float) -> dict[str, Any]:
 def _on_random_labels(result: Result, held_out: HeldOut) -> dict[str, Any] | None:
     """People label what is easy, and `suggest` asks for what is hard. Only chance is fair."""
     picked = [result.given.picked.get(result.file_names[row]) for row in held_out.rows]
-    is_random = np.array([how == Picked.RANDOM for how in picked])
+    is_random = np.array([how == Picked.RANDOM for how in picked]) & held_out.tested
     n_bursts = len(np.unique(held_out.bursts[is_random]))
     if n_bursts < MIN_FOR_INTERVAL:
         return None

@@ -1,0 +1,3 @@
+"""Names that the command line offers. It imports nothing, since `--help` needs it."""
+
+METHODS = ("auto", "sthp", "hp", "cospace")
