@@ -34,3 +34,9 @@ def print_table(header, rows):
         cells = [f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row]
         print("| " + " | ".join(cells) + " |", flush=True)
     print()
+
+
+def class_images(folder):
+    """Shuffled paths and classes, from a subfolder per class."""
+    paths = np.random.default_rng(0).permutation(np.array(sorted(folder.glob("*/*.jpg"))))
+    return paths, np.unique([path.parent.name for path in paths], return_inverse=True)[1]

@@ -48,6 +48,8 @@ class DeepCoSpace(DoubtingClassifier):
         How rows are mined. "published" is eq. 5 and 6, and "identity" is their ablation, eq. 7
         and 8. "guided" is eq. 5 and 6 on adapted features, with the default method's consent.
         "confidence" is Yarowsky's self-training.
+    max_per_round : int
+        The most rows that a round takes.
     guard : bool
         Cap each class in each round, and keep the round that held-out labels find best.
     trained_share : float
@@ -84,6 +86,7 @@ class DeepCoSpace(DoubtingClassifier):
         max_rounds: int = 5,
         *,
         criterion: str = "guided",
+        max_per_round: int = 1000,
         guard: bool = True,
         trained_share: float = 0.16,
         n_steps: int | None = None,
@@ -98,6 +101,7 @@ class DeepCoSpace(DoubtingClassifier):
     ) -> None:
         self.max_rounds = max_rounds
         self.criterion = criterion
+        self.max_per_round = max_per_round
         self.guard = guard
         self.trained_share = trained_share
         self.n_steps = n_steps
@@ -131,7 +135,7 @@ class DeepCoSpace(DoubtingClassifier):
         usable, _ = evidence_among(model_led, codes, rows)
         tested = _hold_out(codes[rows], bursts, usable & self.guard, rng)
         n_steps = self.n_steps or (_STEPS_FROM_SCRATCH if recipe.weights == UNTRAINED else _STEPS)
-        settings = self.criterion, self.guard, n_steps, self.random_state
+        settings = self.criterion, self.max_per_round, self.guard, n_steps, self.random_state
         rounds = Rounds(tuner, codes[used], known[tested], *settings, progress)
         job = (
             settings,

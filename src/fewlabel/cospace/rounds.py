@@ -77,6 +77,7 @@ class Rounds:
     """All given labels. Those at `held_out` are hidden until the best round is chosen."""
     held_out: IntArray
     criterion: str
+    max_per_round: int
     guard: bool
     n_steps: int
     seed: int
@@ -141,7 +142,7 @@ class Rounds:
         )
         open_ = self.given[found.rows] == UNLABELLED
         found = type(found)(*(column[open_] for column in found))
-        taken = select(found, capped=self.guard)
+        taken = select(found, self.max_per_round, capped=self.guard)
         state.mined[found.rows[taken]], state.mined_in[found.rows[taken]] = (
             found.labels[taken],
             number,

@@ -11,7 +11,6 @@ from fewlabel.manifold.adapter import ManifoldAdapter
 from fewlabel.manifold.classifier import FewLabelClassifier
 
 CRITERIA = ("guided", "published", "identity", "confidence")
-MAX_PER_ROUND = 1000
 _SHARE_PER_CLASS, _THRESHOLD, _LEAST_CONFIDENCE = 0.3, 0.95, 0.6
 
 
@@ -44,7 +43,7 @@ def candidates(
     )
 
 
-def select(found: Candidates, capped: bool) -> BoolArray:
+def select(found: Candidates, limit: int, capped: bool) -> BoolArray:
     """The most reliable candidates. Capped, a class gets only a share of the rows it claims."""
     order = np.lexsort((-found.evidence, -found.reliability.round(2)))
     passing = found.reliability >= _THRESHOLD
@@ -53,10 +52,10 @@ def select(found: Candidates, capped: bool) -> BoolArray:
     order = order[passing[order]]
     taken = np.zeros(len(passing), bool)
     if not capped:
-        taken[order[:MAX_PER_ROUND]] = True
+        taken[order[:limit]] = True
         return taken
     claims = np.bincount(found.labels)
-    share = min(_SHARE_PER_CLASS, MAX_PER_ROUND / len(passing))
+    share = min(_SHARE_PER_CLASS, limit / len(passing))
     for label in np.flatnonzero(claims):
         taken[order[found.labels[order] == label][: max(1, int(share * claims[label]))]] = True
     return taken

@@ -25,7 +25,7 @@ from fewlabel.files.vectors import Recipe
 from fewlabel.progress import Progress
 from fewlabel.threads import threaded_map
 
-_RATE, _RATE_FROM_SCRATCH, _RATE_OF_NEW_LAYERS = 1e-4, 2e-3, 2e-3
+_RATE, _RATE_FROM_SCRATCH, _RATE_OF_NEW_LAYERS = 5e-5, 2e-3, 2e-3
 _PATCHES_KEPT = 0.3
 
 Weights = dict[str, NDArray[Any]]
