@@ -11,6 +11,14 @@ from support import keep_labels
 from fewlabel import embed
 from fewlabel.workflow.demo import write_example
 
+# Before any test imports a library that reads them.
+os.environ.update(
+    ORT_DISABLE_TELEMETRY="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_DATASETS_OFFLINE="1",
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

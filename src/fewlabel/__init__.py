@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from fewlabel.models.store import save as save
     from fewlabel.prototypes.estimators import HPClassifier as HPClassifier
     from fewlabel.prototypes.estimators import STHPClassifier as STHPClassifier
+    from fewlabel.workflow.export.exporting import export as export
     from fewlabel.workflow.labelling import label as label
     from fewlabel.workflow.predicting import predict as predict
 
 _HOMES = {
+    "export": "workflow.export.exporting",
     "DeepCoSpace": "cospace.estimator",
     "LabelledKFold": "labels",
     "suggest": "manifold.suggestions",

@@ -56,6 +56,10 @@ class DoubtingClassifier(ClassifierMixin, BaseEstimator, ABC):
         """How unlike all labelled rows each row is. Above 1 it is flagged `novel`."""
         return self.assess(X).novelty
 
+    def positions(self, X: Any) -> FloatArray:
+        """Where rows lie as the method sees them. Novelty and likeness are distances there."""
+        return np.concatenate([positions for _, positions in self._read(X)])
+
     def _assess(self, readings: Iterable[Readings]) -> Assessment:
         parts = [self.calibration_.assess(*reading) for reading in readings]
         return Assessment(*map(np.concatenate, zip(*parts, strict=True)))

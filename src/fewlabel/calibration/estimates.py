@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray
+from fewlabel.arrays import BoolArray, FloatArray
+from fewlabel.calibration.held_out import HeldOut
 
 MIN_FOR_INTERVAL = 20
 WANTED_MARGIN = 0.1
@@ -26,7 +27,18 @@ def measure(n_right: float, n: float) -> Measured:
     share, widening = n_right / n, _Z_95**2 / n
     middle = (share + widening / 2) / (1 + widening)
     margin = math.sqrt(widening * share * (1 - share) + widening**2 / 4) / (1 + widening)
-    return Measured(share, max(middle - margin, 0), min(middle + margin, 1), round(n))
+    return Measured(
+        float(share), float(max(middle - margin, 0)), float(min(middle + margin, 1)), round(n)
+    )
+
+
+def measure_on(
+    held_out: HeldOut, is_random: BoolArray, least: int = MIN_FOR_INTERVAL
+) -> Measured | None:
+    """People label what is easy, and `suggest` asks for what is hard. Only chance is fair."""
+    used = is_random & held_out.tested
+    n_bursts = len(np.unique(held_out.bursts[used]))
+    return measure(held_out.right[used].mean() * n_bursts, n_bursts) if n_bursts >= least else None
 
 
 def checks_needed(accuracy: float) -> int:

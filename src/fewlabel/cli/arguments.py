@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from fewlabel.embedding.options import DEFAULT_BACKBONE, Device
 from fewlabel.errors import FewLabelError
-from fewlabel.workflow.choices import METHODS
+from fewlabel.workflow.choices import EXPORT_FORMS, METHODS
 
 _IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
 _RUN = "the folder for the results"
@@ -31,7 +31,7 @@ def _add_images(parser: argparse.ArgumentParser, help: str = _IMAGES) -> None:
     parser.add_argument("images", type=Path, metavar="IMAGES", help=help)
 
 
-def _add_labels(parser: argparse.ArgumentParser) -> None:
+def _add_labels(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
     group = parser.add_argument_group("labels")
     group.add_argument(
         "--labels",
@@ -41,6 +41,14 @@ def _add_labels(parser: argparse.ArgumentParser) -> None:
         "a run's labels.csv. Without it each subfolder of IMAGES is a class, and images outside "
         "them or in unlabelled/ have no label",
     )
+    if optional:
+        group.add_argument(
+            "--no-labels",
+            dest="labels",
+            action="store_const",
+            const={},
+            help="start with none: the subfolders are dates, sites or the like, and no classes",
+        )
     group.add_argument("--file-column", metavar="TITLE", help="the table's column of file names")
     group.add_argument("--label-column", metavar="TITLE", help="the table's column of labels")
 
@@ -136,6 +144,14 @@ def build_parser() -> argparse.ArgumentParser:
     _add_out(predict, "RUN", _RUN)
     _add_embedding(predict, recipe=False)
 
+    review = command("review", "label images on a local page that learns as you go")
+    _add_images(review, "a folder of images")
+    _add_out(review, "RUN", "the folder for the answers and the results")
+    review.add_argument("--port", type=int, default=0, help="default: any free one")
+    review.add_argument("--no-browser", action="store_true", help="only print the address")
+    _add_labels(review, optional=True)
+    _add_embedding(review)
+
     suggest = command("suggest", "list the images that are most worth labelling next")
     _add_images(suggest)
     _add_out(suggest, "FILE.csv", "a table to fill in, and then to give as --labels")
@@ -145,11 +161,23 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="draw them at random: such labels teach less, but measure the accuracy",
     )
-    _add_labels(suggest)
+    _add_labels(suggest, optional=True)
     _add_embedding(suggest)
 
     embed = command("embed", "write each image's vector to a file")
     _add_images(embed, "a folder of images")
     _add_out(embed, "FILE.npz", "the vectors file")
     _add_embedding(embed)
+
+    export = command("export", "hand a run on: as a folder per class, to Label Studio, or as ONNX")
+    export.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
+    export.add_argument("--to", choices=EXPORT_FORMS, required=True)
+    _add_out(export, "PATH", "a new folder, or a file ending in .json or .onnx")
+    export.add_argument(
+        "--min-confidence", type=float, default=0, metavar="P", help="leave out predictions below P"
+    )
+    export.add_argument("--link", action="store_true", help="link to the images; do not copy them")
+    export.add_argument("--png", action="store_true", help="convert HEIC, AVIF and the like to PNG")
+    export.add_argument("--images", type=Path, metavar="DIR", help="the images, if they have moved")
+    export.add_argument("--weights", type=Path, metavar="FILE", help="for onnx, when offline")
     return parser

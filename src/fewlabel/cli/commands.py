@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None
     table = run / summary["table"]["file"]
     terminal.say("", f"Labelled {counted(summary['n_predicted'], 'image')}: {table}", style="bold")
     classes = summary["classes"]
-    weakest = sorted(classes, key=lambda name: classes[name].get("recall") or 0)[:_CLASSES_SHOWN]
+    weakest = wording.weakest_first(summary)[:_CLASSES_SHOWN]
     rows = [
         [name, f"{c['given']:,}", f"{c['predicted']:,}", *map(percent, map(c.get, _SHARES))]
         for name, c in classes.items()
@@ -50,11 +51,10 @@ def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None
         terminal.say(f"  These are the weakest. All {len(classes)} are in {run / 'summary.json'}.")
     terminal.say(
         "",
-        *wording.accuracy_sentences(summary),
-        *wording.pool_sentences(summary),
-        *wording.weak_class_sentences(summary),
+        *wording.findings(summary),
         *wording.flag_sentences(summary),
     )
+    terminal.say(f"To see the pictures, open {run / 'report.html'}")
     if summary["n_skipped"]:
         terminal.say(f"Skipped {counted(summary['n_skipped'], 'file')}: {run / 'skipped.csv'}")
 
@@ -64,12 +64,12 @@ def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
 
     result = labelling.label(images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
-    again = [images, "--labels", out / "labels.csv", *_embedding_words(options)]
+    embedding = _embedding_words(options)
     terminal.say(
         "",
-        "To improve it, correct that table and give it back, or ask what to label next:",
-        _command_line("label", *again, "--out", out),
-        _command_line("suggest", *again, "--out", "next.csv") + "  # --random measures accuracy",
+        "To improve it, correct that table and give it back, or answer on a page:",
+        _command_line("label", images, "--labels", out / "labels.csv", *embedding, "--out", out),
+        *([_command_line("review", images, *embedding, "--out", out)] if images.is_dir() else []),
         "To label new images:",
         _command_line("predict", out, "NEW_IMAGES", "--out", "NEW_RUN"),
     )
@@ -124,3 +124,34 @@ def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
     terminal.say(f"Wrote {counted(len(embedded.file_names), 'vector')}: {out}", style="bold")
     if reasons := [f"{name} ({reason})" for name, reason in embedded.skipped.items()]:
         terminal.say(f"Skipped {counted(len(reasons), 'file')}: {some_of(reasons)}")
+
+
+def export(terminal: Terminal, run: Path, to: str, **options: Any) -> None:
+    from fewlabel.workflow.export import exporting
+    from fewlabel.workflow.run_folder import read_summary
+
+    written = exporting.export(run, to, progress=terminal, **options)
+    terminal.say(f"Wrote {' and '.join(map(str, written))}", style="bold")
+    if to == "label-studio":
+        images = Path(options["images"] or read_summary(run)["images"]).resolve()
+        terminal.say(
+            "1. Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and",
+            f"   LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={images.parent}",
+            f"2. Make a project, with {written[1].name} as its labelling setup, and import the tasks.",
+            f"3. Under Cloud Storage add the local files {images}, without syncing them.",
+            "4. When you are done, export as JSON, and give that file as --labels.",
+        )
+
+
+def review(terminal: Terminal, no_browser: bool, **options: Any) -> None:
+    import webbrowser
+
+    from fewlabel.review.serving import serve
+
+    def on_ready(address: str) -> None:
+        terminal.say(f"Open {address}", style="bold")
+        terminal.say("Each answer is saved at once. Ctrl-C stops, and the same command goes on.")
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    serve(on_ready=on_ready, progress=terminal, **options)

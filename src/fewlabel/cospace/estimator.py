@@ -74,6 +74,8 @@ class DeepCoSpace(DoubtingClassifier):
     mined_rounds_ : ndarray of shape (n_samples,)
         The round in which it was mined, from 1, else -1.
     n_rounds_, kept_round_ : int
+    vectors_ : ndarray of shape (n_samples, n_features)
+        The fitted images, as the fine-tuned network sees them.
     recipe_ : Recipe
         How images are embedded, with the fine-tuned weights.
     """
@@ -166,7 +168,7 @@ class DeepCoSpace(DoubtingClassifier):
         positions[used] = features
         if len(rest := np.setdiff1d(np.arange(len(paths)), used)):
             positions[rest] = self._embed([paths[i] for i in rest], progress)
-        scores = linear_scores(positions, self.last_layer_)
+        self.vectors_, scores = positions, linear_scores(positions, self.last_layer_)
         held_out = HeldOut(rows, codes[rows], bursts, scores[rows], tested=tested)
         held_out.scores[tested] = state.held_out_scores[self.kept_round_]
         sharpness = fit_sharpness(held_out, usable, scores, guess=1.0)

@@ -6,6 +6,7 @@ from types import ModuleType
 
 # Read when huggingface_hub is first imported, which timm does.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # torch's ONNX export may import ONNX Runtime
 
 
 def import_timm() -> ModuleType:

@@ -25,7 +25,7 @@ class Network(nn.Module):
         self.layer = recipe.layer
         self.backbone = SmallVGG() if weights is None else _load(recipe, weights)
         if self.layer == FC6 and recipe.backbone != ALEXNET:
-            self.backbone.pre_logits.fc2 = self.backbone.pre_logits.act2 = nn.Identity()
+            self.backbone.pre_logits = nn.Sequential(self.backbone.pre_logits.fc1, nn.ReLU())
         for name in ("mean", "std"):
             levels = 255 * torch.tensor(self.backbone.pretrained_cfg[name])
             self.register_buffer(name, levels.view(1, 3, 1, 1), persistent=False)

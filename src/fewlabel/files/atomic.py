@@ -30,6 +30,23 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder that becomes `path`, which is absent or empty, if the block succeeds."""
+    path = path.resolve()
+    require_writable(path.parent)
+    partial = path.with_name(f".{path.name}{_PARTIAL}-folder")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    try:
+        yield partial
+        if path.exists():
+            path.rmdir()
+        partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def remove_leftovers(folder: Path) -> None:
     """Delete what a killed process was writing in `folder`."""
     for partial in folder.glob(f".*{_PARTIAL}"):

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -33,6 +34,8 @@ class GivenLabels:
     own_columns: list[str] = field(default_factory=list)
     own_cells: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    predictions: dict[str, str] = field(default_factory=dict)
+    """The labels in a run's table that are only the model's, under the classes' new names."""
     from_a_run: bool = False
     """Whether the labels were read from a table that also showed predictions."""
 
@@ -54,4 +57,8 @@ class GivenLabels:
             if len(alike) > 1:
                 quoted = " and ".join(f'"{label}"' for label in alike)
                 self.notes.append(f'Merged {quoted} into the one class "{kept}".')
-        self.labels = {name: chosen[label] for name, label in self.labels.items()}
+        self.rename(chosen)
+
+    def rename(self, new_names: Mapping[str, str]) -> None:
+        for labels in (self.labels, self.predictions):
+            labels.update({n: new_names[old] for n, old in labels.items() if old in new_names})

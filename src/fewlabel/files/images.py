@@ -96,7 +96,9 @@ def _open(path: Path, rendering: Rendering, at_least: int | None) -> Image.Image
     if rasters.is_tiff(head):
         picture = rasters.read_tiff(path, rendering.value_range, rendering.bands)
     if picture is None:
-        with Image.open(path, formats=_FORMATS) as picture:
+        # Given a path, Pillow maps some TIFFs into memory, and then misreads the turned ones.
+        with path.open("rb") as file:
+            picture = Image.open(file, formats=_FORMATS)
             rasters.require_within_limit(picture.width * picture.height)
             if at_least:
                 picture.draft("RGB", (at_least, at_least))

@@ -15,14 +15,14 @@ def flat_records(record: dict[str, Any]) -> list[dict[str, Any]]:
     if not isinstance(data := record.get("data"), dict):
         return [record]
     addresses = [value for value in data.values() if isinstance(value, str) and file_name(value)]
-    image = {"image": addresses[0]} if addresses and "file_name" not in data else data
+    kept = data | {"image": addresses[0]} if addresses else data
     labels = []
     for annotation in _records(record.get("annotations")):
         if not annotation.get("was_cancelled"):
             values = _records([part.get("value") for part in _records(annotation.get("result"))])
             labels.append([choice for value in values for choice in value.get("choices") or []])
     # A task's `predictions` are a model's, and its `data` may hold a `label` that is one too.
-    kept = {key: value for key, value in image.items() if key.lower() != "label"}
+    kept = {key: value for key, value in kept.items() if key.lower() != "label"}
     return [kept | {"label": {"choices": chosen}} for chosen in labels or [[]]]
 
 

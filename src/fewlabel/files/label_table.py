@@ -37,6 +37,7 @@ def read_label_table(
         path, sheet = Path("labels"), pairs_as_sheet(table.items())
     columns, rows = find_columns(path, sheet, file_column, label_column)
     labels = [_label(path, row, columns) for row in rows]
+    shown = labels.copy()
     picked_column = columns.position(_PICKED)
     picked = [_picked(row, picked_column) for row in rows]
     ours = [columns.file, columns.label, picked_column if any(picked) else None]
@@ -71,7 +72,11 @@ def read_label_table(
         if name and any(row.cells[i] for i in own):
             given.own_cells.setdefault(name, [row.cells[i] for i in own])
 
-    if gone and len(gone) == len(given.labels):
+    for names, label, seen in zip(candidates, labels, shown, strict=True):
+        if seen and not label and len(names) == 1:
+            given.predictions[names[0]] = seen
+
+    if gone and len(gone) == len(given.labels) and not given.predictions:
         raise FewLabelError(
             f"{path}: none of its labelled files ({some_of(gone)}) is among the images. "
             "Check the folder, and the column of file names."
@@ -167,11 +172,11 @@ def _restore_numbers(given: GivenLabels, known_classes: Collection[str]) -> None
     for name in filter(_NUMBER.fullmatch, known_classes):
         spelled[float(name.replace(",", "."))].append(name)
     restored = {}
-    for label in filter(_NUMBER.fullmatch, set(given.labels.values()) - set(known_classes)):
+    in_table = {*given.labels.values(), *given.predictions.values()}
+    for label in filter(_NUMBER.fullmatch, in_table - set(known_classes)):
         if len(names := spelled[float(label.replace(",", "."))]) == 1:
             restored[label] = names[0]
-    if restored:
-        given.labels = {name: restored.get(label, label) for name, label in given.labels.items()}
+    given.rename(restored)
 
 
 def write_label_table(

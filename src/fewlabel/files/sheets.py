@@ -20,6 +20,7 @@ MAX_WORKBOOK_BYTES = 100_000_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # Apostrophes are part of the pattern, so that text which really starts with one reads back.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_OTHER_SCRIPT = re.compile(r"[^\0-\x7f]{3}")
 
 
 class Row(NamedTuple):
@@ -67,15 +68,23 @@ def pairs_as_sheet(pairs: Iterable[tuple[Any, Any]]) -> list[Row]:
 
 
 def _read_text(path: Path, notes: list[str]) -> str:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    # Among all code pages, a few accented letters are too little to choose by.
-    found = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if found is None:
-        raise FewLabelError(f'{path} is not text that can be read. Save it as "CSV UTF-8" or XLSX.')
-    if found.encoding == "cp1252":
-        notes.append(f'Read {path} as Western European. For other scripts save it as "CSV UTF-8".')
-    return str(found)
+    # Guessing among all code pages by their statistics turns "niño" into "nińo".
+    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    text, is_unicode = (
+        found.unicode_markup or "",
+        (found.original_encoding or "utf").startswith("utf"),
+    )
+    if "\0" in text or (not is_unicode and _OTHER_SCRIPT.search(text)):
+        raise FewLabelError(
+            f'{path} is not in an encoding that can be told. Save it as "CSV UTF-8".'
+        )
+    if not is_unicode:
+        notes.append(
+            f'Read {path} as Western European. If accents look wrong, save it as "CSV UTF-8".'
+        )
+    return text
 
 
 def _require_few_enough(path: Path, n_rows: int) -> None:
@@ -92,7 +101,9 @@ def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
     sample = "\n".join(text[:20_000].splitlines()[:50])
     dialect = Detector().detect(sample, delimiters=list(",;\t|"))
     delimiter = (dialect and dialect.delimiter) or ","
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    spaced = f"{delimiter} " in sample.partition("\n")[0]  # as typed by hand
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     line = 1
     try:
         for cells in reader:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel.arrays import FloatArray, blocks, checked
+from fewlabel.arrays import FloatArray, IntArray, blocks, checked
 from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
+from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.calibration.doubts import Calibration, suspects
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS, linear_scores
@@ -47,6 +48,20 @@ class FewLabelClassifier(DoubtingClassifier):
         self.pool_ = Pool.of(rows, codes)
         return self.relabel(y, model_led)
 
+    @classmethod
+    def on(cls, pool: Pool) -> Self:
+        """A classifier that is ready for `relabel`, on a pool whose shape is already learned."""
+        classifier = cls()
+        classifier.pool_, classifier.n_features_in_ = pool, len(pool.geometry.basis)
+        return classifier
+
+    def new_groups(self) -> IntArray:
+        """Per fitted row, its group of rows that are unlike every labelled class, or -1."""
+        rows, codes = self.held_out_.rows, self.held_out_.codes
+        return groups_in_pool(
+            self.novelty_, rows, codes, lambda r: positions(self.pool_.views_of(r))
+        )
+
     def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
         """Learn other labels for the fitted rows. It is quick, since the pool's shape is kept."""
         if not hasattr(self, "pool_"):
@@ -60,6 +75,7 @@ class FewLabelClassifier(DoubtingClassifier):
         bursts = pool.bursts_among(rows)
         head = fit_head(labelled, codes[rows], bursts, sample, len(classes))
         self.classes_, self.geometry_ = classes, pool.geometry
+        self.first_weights_ = head.first_weights
         self.weights_, self.pool_reliance_ = head.weights, head.pool_reliance
 
         usable, teaching = evidence_among(model_led, codes, rows)

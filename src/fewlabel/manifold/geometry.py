@@ -15,10 +15,12 @@ from fewlabel.neighbours.search import nearest, neighbours
 
 MAX_ANCHORS = 10_000
 _MIN_WIDTH, _MAX_WIDTH = 256, 512
-_REACH_PER_ROUND = (0.8, 0.9)
+REACH_PER_ROUND = (0.8, 0.9)
 # An edge that only one end wants counts for little. Otherwise the rows of a rare class, whose
 # neighbours are mostly of the common one, would be smoothed into it.
-_ONE_SIDED = 0.01
+ONE_SIDED = 0.01
+# These keep rounding errors from being magnified, by a division and by a root.
+LEAST_GAP, LEAST_OUTSIDE = 1e-3, 1e-4
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Geometry:
         and has one more column, for the length of what `basis` leaves out.
         """
         width, k = self.width, self.neighbour_distances.shape[1] - 1
-        offers, reach = self.offers.astype(np.float32), _REACH_PER_ROUND[-1]
+        offers, reach = self.offers.astype(np.float32), REACH_PER_ROUND[-1]
         anchors = self.anchors.astype(np.float32)
         # Half precision lets a million rows fit in 1.5 GB.
         views = np.empty((len(X), 3 * width + 1), np.float16)
@@ -61,8 +63,8 @@ class Geometry:
             if k > 0:
                 columns, distances = nearest(whitened, anchors, k)
                 ranks = _ranks_among(self.neighbour_distances, columns, distances)
-                ours, theirs = _weight(np.arange(k), k), _weight(ranks, k)
-                weights = np.minimum(ours, theirs) + _ONE_SIDED * (ours + theirs)
+                ours, theirs = edge_weight(np.arange(k), k), edge_weight(ranks, k)
+                weights = np.minimum(ours, theirs) + ONE_SIDED * (ours + theirs)
                 weights /= np.sqrt(weights.sum(axis=1, keepdims=True))
                 pull = edges(columns, weights, len(offers)) @ offers
                 smoothed = unit_rows(reach * pull + (1 - reach) * whitened)
@@ -99,13 +101,13 @@ def learn_geometry(sample: FloatArray, is_labelled: BoolArray, n_classes: int | 
     # A small pool says little about what varies between neighbours, so it is whitened less.
     floor = (0.7 + (800 / len(rows)) ** 2) / min(sample.shape[1], 768)
     smoothed = unit_rows(plain)
-    for reach, k_whitening in zip(_REACH_PER_ROUND, (10, k + k // 3), strict=True):
+    for reach, k_whitening in zip(REACH_PER_ROUND, (10, k + k // 3), strict=True):
         whitening = _whitening(plain, neighbours(smoothed, k_whitening)[0], floor)
         anchors = unit_rows(plain @ whitening)
         columns, distances = neighbours(anchors, k + 1)
         n_edges = max(columns.shape[1] - 1, 0)
-        wanted = edges(columns[:, :n_edges], _weight(np.arange(n_edges), n_edges))
-        graph = wanted.minimum(wanted.T) + _ONE_SIDED * (wanted + wanted.T)
+        wanted = edges(columns[:, :n_edges], edge_weight(np.arange(n_edges), n_edges))
+        graph = wanted.minimum(wanted.T) + ONE_SIDED * (wanted + wanted.T)
         scale = np.maximum(graph.sum(axis=1), 1e-9) ** -0.5
         unscaled = smooth((graph * scale * scale[:, None]).tocsr(), anchors, reach)
         smoothed = unit_rows(unscaled)
@@ -125,8 +127,7 @@ def _plain_view(
     rows: FloatArray, basis: FloatArray, centre: FloatArray, spread: float
 ) -> FloatArray:
     inside = rows @ basis
-    # The allowance keeps rounding, which a root would magnify, out of the last column.
-    outside = np.sqrt(np.maximum(1 - squared_lengths(inside), 1e-4))
+    outside = np.sqrt(np.maximum(1 - squared_lengths(inside), LEAST_OUTSIDE))
     return np.column_stack([inside - centre, outside]) / spread
 
 
@@ -157,9 +158,9 @@ def _whitening(plain: FloatArray, columns: IntArray, floor: float) -> FloatArray
     return ((directions / np.sqrt(shares + floor)) @ directions.T).astype(np.float32)
 
 
-def _weight(rank: NDArray[Any], k: int) -> FloatArray:
+def edge_weight(rank: Any, k: int) -> Any:
     """By rank rather than distance, which makes dense and sparse classes alike. 0 from rank k."""
-    return ((1 + rank / 2) ** -1.5 * np.clip(k - rank, 0, 1)).astype(np.float32)
+    return (1 + rank / 2) ** -1.5 * (k - rank).clip(0, 1)
 
 
 @njit(cache=True, nogil=True)
@@ -171,6 +172,6 @@ def _ranks_among(ladders: FloatArray, columns: IntArray, distances: FloatArray) 
         for rung in range(len(ladder) - 1):
             if distance <= ladder[rung]:
                 break
-            gap = max(ladder[rung + 1] - ladder[rung], np.float32(1e-3))
+            gap = max(ladder[rung + 1] - ladder[rung], np.float32(LEAST_GAP))
             ranks[row, i] += min((distance - ladder[rung]) / gap, np.float32(1))
     return ranks

@@ -1,12 +1,13 @@
 """A pool as the default method sees it. New labels do not change it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import FloatArray, IntArray, unit_rows
+from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_rows
 from fewlabel.labels import UNLABELLED
 from fewlabel.manifold.geometry import MAX_ANCHORS, Geometry, learn_geometry, split
 from fewlabel.neighbours.bursts import find_bursts
@@ -32,6 +33,14 @@ class Pool:
     def of(cls, X: NDArray[Any], codes: IntArray) -> "Pool":
         geometry, sample = sample_geometry(X, codes)
         return cls(geometry, sample, geometry.views(X))
+
+    @cached_property
+    def remoteness(self) -> FloatArray:
+        """Each row's squared distance from the centre. Rare classes lie among the largest."""
+        plain = split(self.views)[2]
+        return np.concatenate(
+            [squared_lengths(plain[b].astype("f4")) for b in blocks(*plain.shape)]
+        )
 
     def views_of(self, rows: IntArray | slice) -> FloatArray:
         return self.views[rows].astype(np.float32)

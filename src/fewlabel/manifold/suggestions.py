@@ -42,14 +42,14 @@ def suggest(
         known = np.flatnonzero(codes != UNLABELLED)
         evidence = pool.views_of(known), codes[known], pool.bursts_among(known)
         weights = fit_head(*evidence, pool.views_of(pool.sample), codes.max() + 1).first_weights
-        for block in blocks(*pool.views.shape):
-            doubt[block] = doubt_from(linear_scores(pool.views[block], weights))
+        doubt = doubt_from(pool, weights)
     return choose(pool, codes, doubt, np.flatnonzero(codes == UNLABELLED), n, random_state)
 
 
-def doubt_from(class_scores: FloatArray) -> FloatArray:
+def doubt_from(pool: Pool, weights: FloatArray) -> FloatArray:
     """Near 1 where the best two classes tie, and near 0 where one is clearly ahead."""
-    second, best = np.partition(class_scores, -2, axis=1)[:, -2:].T
+    scores = (linear_scores(pool.views[block], weights) for block in blocks(*pool.views.shape))
+    second, best = np.concatenate([np.partition(part, -2, axis=1)[:, -2:] for part in scores]).T
     return np.exp(-_MARGIN_SHARPNESS * (best - second)) + _LEAST_DOUBT
 
 
@@ -60,11 +60,7 @@ def choose(
     rng, known = check_random_state(seed), np.flatnonzero(codes != UNLABELLED)
     shuffled, known = rng.permutation(open_rows), rng.permutation(known)
     by_doubt = shuffled[np.argsort(-doubt[shuffled], kind="stable")]
-    # Cheap to know for a whole pool, and where a rare class lies if it is anywhere.
-    remoteness = np.concatenate(
-        [squared_lengths(split(pool.views_of(b))[2]) for b in blocks(*pool.views.shape)]
-    )
-    remote = shuffled[np.argsort(-remoteness[shuffled], kind="stable")[:_N_REMOTE]]
+    remote = shuffled[np.argsort(-pool.remoteness[shuffled], kind="stable")[:_N_REMOTE]]
     sample = shuffled[: max(_N_RANDOM, min(2 * n, 4 * _N_RANDOM))]
     rows = np.union1d(sample, np.r_[remote, by_doubt[: _N_DOUBTFUL if codes.max() > 0 else 0]])
 

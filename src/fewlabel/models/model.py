@@ -33,6 +33,15 @@ class Model:
     """Its classes are positions in `classes`, so that any text can be a class's name."""
     recipe: Recipe | None
 
+    @classmethod
+    def around(cls, fitted: Any) -> "Model":
+        """`fitted` if it is a run's model, or else a model of that estimator."""
+        if isinstance(fitted, cls):
+            return fitted
+        if not hasattr(fitted, "predict_proba"):
+            raise FewLabelError(f"The model is a {type(fitted).__name__}. Give a classifier.")
+        return cls([str(c) for c in fitted.classes_], fitted, getattr(fitted, "recipe_", None))
+
     @property
     def classes_(self) -> NDArray[np.str_]:
         return np.array(self.classes)

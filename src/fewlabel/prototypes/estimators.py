@@ -97,6 +97,10 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
         scores = self.class_scores(X)
         return scores / scores.sum(axis=1, keepdims=True)
 
+    def deciding_prototypes(self) -> IntArray:
+        """The numbers, in `forest_`, of the prototypes in the decision layer."""
+        return self.forest_.in_layer(self._deciding_layer(len(self.forest_.radii)))
+
     @property
     def n_prototypes_(self) -> IntArray:
         return self.forest_.counts()
@@ -167,7 +171,7 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
         forest = self.forest_
         if forest.size == 0:
             raise FewLabelError("No labelled row has been learned yet. Give partial_fit some.")
-        candidates = forest.in_layer(self._deciding_layer(len(forest.radii)))
+        candidates = self.deciding_prototypes()
         return forest.nearest(X, np.arange(len(X)) if rows is None else rows, candidates)[0]
 
 

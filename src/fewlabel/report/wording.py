@@ -70,3 +70,45 @@ def weak_class_sentences(summary: dict[str, Any]) -> list[str]:
 def flag_sentences(summary: dict[str, Any]) -> list[str]:
     counts = [f"{n:,} {flag} ({FLAG_MEANINGS[flag]})" for flag, n in summary["flags"].items() if n]
     return [f"Flagged: {', '.join(counts)}."] if counts else []
+
+
+def findings(summary: dict[str, Any]) -> list[str]:
+    groups = summary["new_groups"]
+    unknown = (
+        f"{counted(sum(groups), 'image')} in {counted(len(groups), 'group')} may be of classes that "
+        "have no label yet: see the column new_group."
+    )
+    return [
+        *accuracy_sentences(summary),
+        *pool_sentences(summary),
+        *weak_class_sentences(summary),
+        *([unknown] if groups else []),
+    ]
+
+
+def next_steps(summary: dict[str, Any]) -> list[tuple[str, str | None]]:
+    """Advice, the most pressing first, each with the command for it."""
+    accuracy, given_back = summary["accuracy"], "IMAGES --labels RUN/labels.csv"
+    steps: list[tuple[str, str | None]] = []
+    if n_suspect := summary["flags"]["suspect"]:
+        steps.append((f"Check the {counted(n_suspect, 'suspect label')} below.", None))
+    if summary["new_groups"]:
+        steps.append(("Look at the possible new classes below.", None))
+    if summary["method"] != "predict":
+        steps.append(("Label the images that teach the most.", "fewlabel review IMAGES --out RUN"))
+        if not (accuracy["on_random_labels"] or accuracy["on_held_out_labels"]):
+            n = accuracy["random_labels_needed"]
+            command = f"fewlabel suggest {given_back} --random -n {n} --out check.csv"
+            steps.append(("Measure the accuracy.", command))
+    elif summary["flags"]["unsure"] or summary["flags"]["novel"]:
+        steps.append(("Check the flagged images below, and correct them in labels.csv.", None))
+    return [*steps, ("Sort the images.", "fewlabel export RUN --to folders --out sorted")]
+
+
+def weakest_first(summary: dict[str, Any]) -> list[str]:
+    return sorted(summary["classes"], key=lambda name: class_strength(summary["classes"][name]))
+
+
+def class_strength(figures: dict[str, Any]) -> float:
+    known = (figures.get(key) for key in ("recall", "precision"))
+    return float(min((share for share in known if share is not None), default=1))

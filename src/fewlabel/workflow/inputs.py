@@ -21,7 +21,7 @@ from fewlabel.files.matching import Matcher
 from fewlabel.files.vectors import Embeddings, Recipe, read_vectors
 from fewlabel.labels import UNLABELLED
 from fewlabel.progress import Progress
-from fewlabel.workflow.run_folder import predicted_names, read_summary
+from fewlabel.workflow.run_folder import read_scores, read_summary
 
 PathLike = str | os.PathLike[str]
 Labels = PathLike | Mapping[Any, Any] | None
@@ -60,12 +60,8 @@ class Source:
             raise FewLabelError(f"No image in {self.path} can be read. {name}: {reason}.")
         return embedded
 
-    def require_outside(self, out: Path) -> None:
-        if out.resolve().is_relative_to(self.path.resolve()):
-            raise FewLabelError(f"{out} lies in {self.path}, which is only read. Move --out.")
-
     def prepare_output_file(self, out: Path) -> None:
-        self.require_outside(out)
+        require_outside(self.path, out)
         if out.is_dir():
             raise FewLabelError(f"{out} is a folder. Give --out the name of a file.")
         require_writable(out.parent)
@@ -85,8 +81,9 @@ class Source:
             known = read_summary(table.parent).get("classes", ()) if isinstance(table, Path) else ()
             matcher = Matcher(self.names, self.path)
             given = read_label_table(table, matcher, file_column, label_column, known)
-            if given.from_a_run and isinstance(table, Path):
-                for name in predicted_names(table.parent) & given.labels.keys():
+            if given.from_a_run and isinstance(table, Path) and (run := read_scores(table.parent)):
+                # In the table alone, a confirmed prediction looks like any other given label.
+                for name in given.labels.keys() & set(run["file_name"][~run["is_given"]].tolist()):
                     given.picked.setdefault(name, Picked.REVIEWED)
         learnable = given.learnable()
         counts = Counter(learnable[name] for name in self.names if name in learnable)
@@ -94,6 +91,11 @@ class Source:
         for note in given.notes:
             progress.note(note)
         return given
+
+
+def require_outside(images: Path, out: Path) -> None:
+    if out.resolve().is_relative_to(images.resolve()):
+        raise FewLabelError(f"{out} lies in {images}, which is only read. Move --out.")
 
 
 def encode(given: GivenLabels, names: list[str]) -> tuple[list[str], IntArray]:
@@ -114,6 +116,16 @@ def require_two_labelled_classes(classes: list[str]) -> None:
         raise FewLabelError(
             f'All labelled images are of the one class "{classes[0]}". Label a few of another '
             "class too. `fewlabel suggest` helps to find some."
+        )
+
+
+def require_something_unlabelled(given: GivenLabels, names: list[str]) -> None:
+    """For labels from folders, which may well be dates or sites."""
+    if len(given.learnable()) == len(names):
+        raise FewLabelError(
+            "Nothing is left to label: every image is in a subfolder, and so counts as labelled. "
+            "Put the others in unlabelled/. If the subfolders are no classes, give --labels, or "
+            "--no-labels to `review` or `suggest`."
         )
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
-from fewlabel.labels import UNLABELLED
 from fewlabel.progress import SILENT, Progress
 from fewlabel.workflow import run_folder
 from fewlabel.workflow.inputs import (
@@ -14,6 +13,8 @@ from fewlabel.workflow.inputs import (
     Source,
     encode,
     note_unreadable_labelled,
+    require_outside,
+    require_something_unlabelled,
     require_two_labelled_classes,
 )
 from fewlabel.workflow.methods import Method, learn
@@ -63,17 +64,18 @@ def label(
     if method == "cospace" and out is not None:
         classifier.set_params(checkpoint=Path(out, run_folder.CHECKPOINT))
     if out is not None:
-        source.require_outside(Path(out))
+        require_outside(source.path, Path(out))
     given = source.given_labels(labels, file_column, label_column, progress)
-    classes, y = encode(given, source.names)
-    require_two_labelled_classes(classes)
-    if labels is None and UNLABELLED not in y:
-        raise FewLabelError(
-            "Nothing is left to label: every image is in a subfolder, and so counts as labelled. "
-            "Put the others in unlabelled/, or, if the subfolders are no classes, give --labels."
-        )
+    require_two_labelled_classes(encode(given, source.names)[0])
+    if labels is None:
+        require_something_unlabelled(given, source.names)
     if out is not None:
         run_folder.prepare_run_folder(Path(out))
+        if Path(out, run_folder.ANSWERS).exists():
+            raise FewLabelError(
+                f"{out} holds answers from `fewlabel review` that are not in its table yet. "
+                "Run that again and press Finish, or choose another --out."
+            )
 
     embedded = source.embed(options, progress)
     note_unreadable_labelled(given, embedded, progress)

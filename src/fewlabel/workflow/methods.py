@@ -1,6 +1,6 @@
 """The methods that a run can use, and learning with one of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,11 +68,12 @@ def learn(
     model_led = np.array([given.picked.get(name) == Picked.REVIEWED for name in names])
     if isinstance(classifier, DeepCoSpace):
         classifier.fit([source.path / name for name in names], y, model_led, progress)
+        embedded = replace(embedded, vectors=classifier.vectors_, recipe=classifier.recipe_)
     else:
         progress.advance("Learning")
         classifier.fit(embedded.vectors, y, model_led)
     answers = classifier.label_distributions_, classifier.novelty_, classifier.flags_
-    model = Model(classes, classifier, getattr(classifier, "recipe_", embedded.recipe))
-    result = Result(source.path, names, *answers, embedded.skipped, model, given)
+    model = Model(classes, classifier, embedded.recipe)
+    result = Result(source.path, embedded, *answers, model, given, is_of_fitted_rows=True)
     result.summary = summarise(result, method)
     return result

@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.files.atomic import copy_aside, replacing, sha256, unused_sibling
-from fewlabel.files.label_table import GIVEN, PREDICTED, write_label_table
+from fewlabel.files.label_table import GIVEN, PREDICTED, RESULT_COLUMNS, write_label_table
 from fewlabel.files.sheets import as_text, write_csv
 from fewlabel.models.store import save
 from fewlabel.progress import Progress
 from fewlabel.workflow import run_folder
+from fewlabel.workflow.reporting import write_report
 from fewlabel.workflow.result import Result
 
-_TITLES = ("file_name", "label", "source", "predicted", "confidence", "flag")
+_TITLES = ("file_name", "label", *RESULT_COLUMNS)
 
 
 def write_run(result: Result, run: Path, progress: Progress) -> None:
-    """Each file is replaced whole, and the summary last, which marks the run as finished."""
+    """Each file is replaced whole. The report, which takes longest and matters least, is last."""
     progress.advance("Writing")
     save(result.model, run / run_folder.MODEL)
     with replacing(run / run_folder.SCORES) as partial, partial.open("wb") as file:
@@ -37,6 +38,7 @@ def write_run(result: Result, run: Path, progress: Progress) -> None:
     with replacing(run / run_folder.SUMMARY) as partial:
         partial.write_text(json.dumps(result.summary, indent=2) + "\n")
     (run / run_folder.CHECKPOINT).unlink(missing_ok=True)
+    write_report(result, run / run_folder.REPORT, progress)
 
 
 def _write_labels(result: Result, run: Path, progress: Progress) -> Path:
@@ -56,11 +58,13 @@ def _write_labels(result: Result, run: Path, progress: Progress) -> Path:
 
 def _rows(result: Result) -> Iterator[tuple[str, ...]]:
     given = result.given
-    columns = result.file_names, result.predicted, result.confidence.tolist(), result.flags
-    for name, answer, confidence, flag in zip(*columns, strict=True):
+    confidences = (f"{value:.3f}" if value >= 0 else "" for value in result.confidence.tolist())
+    groups = (str(group + 1) if group >= 0 else "" for group in result.groups.tolist())
+    columns = result.file_names, result.predicted, confidences, result.flags, groups
+    for name, answer, *rest in zip(*columns, strict=True):
         label, source = (given.labels[name], GIVEN) if name in given.labels else (answer, PREDICTED)
-        yield name, label, source, answer, f"{confidence:.3f}" if confidence >= 0 else "", flag
+        yield name, label, source, answer, *rest
     # What the user wrote about images that are unreadable or gone today stays in the table.
     for name in sorted((given.labels.keys() | given.own_cells.keys()) - set(result.file_names)):
         label = given.labels.get(name, "")
-        yield name, label, GIVEN if label else "", "", "", ""
+        yield name, label, GIVEN if label else "", "", "", "", ""

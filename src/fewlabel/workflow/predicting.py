@@ -10,7 +10,7 @@ from fewlabel.models.model import Model
 from fewlabel.models.store import load
 from fewlabel.progress import SILENT, Progress
 from fewlabel.workflow import run_folder
-from fewlabel.workflow.inputs import PathLike, Source
+from fewlabel.workflow.inputs import PathLike, Source, require_outside
 from fewlabel.workflow.outputs import write_run
 from fewlabel.workflow.result import Result
 from fewlabel.workflow.summary import summarise
@@ -30,17 +30,11 @@ def predict(
     The images are embedded as the model says. `weights` is needed only on a machine that
     cannot get the backbone's weights otherwise.
     """
-    model = load(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(model, Model):
-        if not hasattr(model, "predict_proba"):
-            raise FewLabelError(f"The model is a {type(model).__name__}. Give a classifier.")
-        model = Model(
-            [str(label) for label in model.classes_], model, getattr(model, "recipe_", None)
-        )
+    model = Model.around(load(model) if isinstance(model, str | os.PathLike) else model)
     source = Source.open(images)
     recipe = None if source.stored else model.require_recipe()
     if out is not None:
-        source.require_outside(Path(out))
+        require_outside(source.path, Path(out))
         if run_folder.read_summary(Path(out)).get("n_given"):
             raise FewLabelError(f"{out} holds a run with given labels. Choose another --out.")
         run_folder.prepare_run_folder(Path(out))
@@ -48,9 +42,7 @@ def predict(
     embedded = source.embed(EmbeddingOptions(weights=weights, device=device), progress, recipe)
     model.require_fitting(embedded, source.path)
     chances, novelty, flags = model.assess(embedded.vectors)
-    result = Result(
-        source.path, embedded.file_names, chances, novelty, flags, embedded.skipped, model
-    )
+    result = Result(source.path, embedded, chances, novelty, flags, model)
     result.summary = summarise(result, "predict")
     if out is not None:
         write_run(result, Path(out), progress)

@@ -1,15 +1,27 @@
 """What a run found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
+from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
+from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels
+from fewlabel.files.images import Rendering
+from fewlabel.files.vectors import Embeddings
 from fewlabel.models.model import Model
+from fewlabel.report.pictures import thumbnail_address
+from fewlabel.report.rendering import render
+from fewlabel.report.wording import weakest_first
+from fewlabel.workflow.explanations import Explanation, explain
+
+_CLASSES_IN_NOTEBOOK, _PICTURES_IN_NOTEBOOK = 25, 4
 
 
 @dataclass(repr=False)
@@ -34,14 +46,61 @@ class Result:
     """
 
     images: Path
-    file_names: list[str]
+    embedded: Embeddings
     probabilities: FloatArray
     novelty: FloatArray
     flags: NDArray[Any]
-    skipped: dict[str, str]
     model: Model
     given: GivenLabels = field(default_factory=GivenLabels)
+    is_of_fitted_rows: bool = False
     summary: dict[str, Any] = field(default_factory=dict)
+
+    def explain(self, file_name: str) -> Explanation:
+        """Why an image got its label."""
+        if file_name not in self.file_names:
+            raise FewLabelError(f'No image is named "{file_name}". See `file_names`.')
+        return explain(self, [self.file_names.index(file_name)])[0]
+
+    def positions(self, rows: Sequence[int] | IntArray) -> FloatArray:
+        """Where rows lie as the method sees them."""
+        vectors = self.vectors[np.asarray(rows, int)]
+        seeing = getattr(self.model.classifier, "positions", unit_rows)
+        return seeing(vectors)
+
+    def thumbnail(self, file_name: str) -> str | None:
+        """A small picture as a `data:` address, where the run was made from a folder."""
+        rendering = self.model.recipe.rendering if self.model.recipe else Rendering()
+        return (
+            thumbnail_address(self.images / file_name, rendering) if self.images.is_dir() else None
+        )
+
+    def _repr_html_(self) -> str:
+        pictures = {}
+        for name in weakest_first(self.summary)[:_CLASSES_IN_NOTEBOOK]:
+            rows = np.flatnonzero((self.labels == name) & ~self.is_given)
+            rows = rows[np.argsort(-self.confidence[rows])[:_PICTURES_IN_NOTEBOOK]]
+            pictures[name] = list(filter(None, (self.thumbnail(self.file_names[r]) for r in rows)))
+        return render("result.html", summary=self.summary, pictures=pictures)
+
+    @property
+    def file_names(self) -> list[str]:
+        return self.embedded.file_names
+
+    @property
+    def vectors(self) -> FloatArray:
+        return self.embedded.vectors
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return self.embedded.skipped
+
+    @cached_property
+    def groups(self) -> IntArray:
+        """Per image, its group of images that are unlike every labelled class, from 0, or -1."""
+        if not self.is_of_fitted_rows:
+            return np.full(len(self.file_names), NO_GROUP)
+        held_out = self.model.classifier.held_out_
+        return groups_in_pool(self.novelty, held_out.rows, held_out.codes, self.positions)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.file_names)} images in {len(self.classes)} classes>"
@@ -50,21 +109,21 @@ class Result:
     def classes(self) -> list[str]:
         return self.model.classes
 
-    @property
+    @cached_property
     def predicted(self) -> NDArray[Any]:
         """The model's own answer."""
         return np.array(self.classes, object)[self.probabilities.argmax(axis=1)]
 
-    @property
+    @cached_property
     def confidence(self) -> FloatArray:
         """The probability that `predicted` is right. NaN where the model is not calibrated."""
         return self.probabilities.max(axis=1) * (1 if self.model.is_calibrated else np.nan)
 
-    @property
+    @cached_property
     def is_given(self) -> BoolArray:
         return np.array([name in self.given.labels for name in self.file_names])
 
-    @property
+    @cached_property
     def labels(self) -> NDArray[Any]:
         """The given label, else the predicted one."""
         return np.array(list(map(self.given.labels.get, self.file_names, self.predicted)), object)

@@ -12,7 +12,7 @@ from fewlabel.files.atomic import remove_leftovers, require_writable
 
 LABELS, SCORES, MODEL = "labels.csv", "scores.npz", "model.safetensors"
 SUMMARY, SKIPPED, REPORT = "summary.json", "skipped.csv", "report.html"
-CHECKPOINT = "checkpoint.npz"
+CHECKPOINT, ANSWERS = "checkpoint.npz", "answers.jsonl"
 FORMAT_VERSION = 1
 
 
@@ -25,13 +25,13 @@ def read_summary(run: Path) -> dict[str, Any]:
     return summary if isinstance(summary, dict) and "fewlabel_run" in summary else {}
 
 
-def predicted_names(run: Path) -> set[str]:
-    """The images that had no given label in the run in a folder, as far as that can be read."""
+def read_scores(run: Path) -> dict[str, Any]:
+    """The arrays of the run in a folder. Empty where the folder holds none."""
     try:
         with np.load(run / SCORES) as scores:
-            return set(scores["file_name"][~scores["is_given"]].tolist())
+            return {name: scores[name] for name in ("file_name", "is_given", "probabilities")}
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        return set()
+        return {}
 
 
 def prepare_run_folder(run: Path) -> None:

@@ -12,12 +12,18 @@ from fewlabel.files.given import Picked
 from fewlabel.files.label_table import write_label_table
 from fewlabel.manifold.suggestions import suggest
 from fewlabel.progress import Progress
-from fewlabel.workflow.inputs import Source, encode, note_unreadable_labelled
+from fewlabel.workflow.inputs import (
+    Labels,
+    Source,
+    encode,
+    note_unreadable_labelled,
+    require_something_unlabelled,
+)
 
 
 def write_suggestions(
     images: Path,
-    labels: Path | None,
+    labels: Labels,
     n: int,
     out: Path,
     *,
@@ -30,16 +36,13 @@ def write_suggestions(
     """The table starts with the images to label, and repeats the given labels below them."""
     if out.suffix.lower() != ".csv":
         raise FewLabelError(f"The suggestions are a CSV table. Name it {out.stem}.csv.")
-    if labels and labels.exists() and out.exists() and out.samefile(labels):
+    if isinstance(labels, Path) and labels.exists() and out.exists() and out.samefile(labels):
         raise FewLabelError(f"{out} is the --labels file, which is never changed. Change --out.")
     source = Source.open(images)
     source.prepare_output_file(out)
     given = source.given_labels(labels, file_column, label_column, progress)
-    if all(name in given.labels for name in source.names):
-        raise FewLabelError(
-            "Every image has a label, so there is nothing to suggest. If the subfolders are no "
-            "classes, give --labels; a table with only its header will do."
-        )
+    if labels is None:
+        require_something_unlabelled(given, source.names)
     embedded = source.embed(EmbeddingOptions(**embedding), progress)
     note_unreadable_labelled(given, embedded, progress)
 

@@ -7,13 +7,15 @@ import numpy as np
 
 from fewlabel.calibration.doubts import Flag
 from fewlabel.calibration.estimates import (
-    MIN_FOR_INTERVAL,
+    Measured,
     checks_needed,
     expected_recall_and_precision,
     measure,
+    measure_on,
 )
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.files.given import Picked, folded
+from fewlabel.report.wording import class_strength
 from fewlabel.workflow.result import Result
 from fewlabel.workflow.run_folder import FORMAT_VERSION
 
@@ -24,7 +26,7 @@ _STEPPED_BACK_BELOW, _HELPED_ABOVE = 0.5, 0.9
 def summarise(result: Result, method: str) -> dict[str, Any]:
     is_given = result.is_given
     given, predicted = Counter(result.labels[is_given]), Counter(result.predicted[~is_given])
-    held_out = None if method == "predict" else result.model.classifier.held_out_
+    held_out = result.model.classifier.held_out_ if result.is_of_fitted_rows else None
     asked = result.probabilities[~is_given] if result.model.is_calibrated else np.empty((0, 1))
     classes = {c: {"given": given[c], "predicted": predicted[c]} for c in result.classes}
     shares = zip(*expected_recall_and_precision(asked), strict=True) if len(asked) else ()
@@ -47,6 +49,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         },
         "unlabelled_images": held_out and _use_of_pool(result.model.classifier, held_out),
         "needs_labels": _needing_labels(classes) if held_out else [],
+        "new_groups": np.bincount(result.groups + 1)[1:].tolist(),
         "classes": classes,
     }
 
@@ -55,19 +58,13 @@ def _share(value: float) -> Any:
     return round(float(value), 4) if np.isfinite(value) else None
 
 
-def _measured(n_right: float, n: float) -> dict[str, Any]:
-    measured = measure(n_right, n)
-    return {key: _share(value) for key, value in measured._asdict().items()} | {"n": measured.n}
+def _rounded(measured: Measured | None) -> dict[str, Any] | None:
+    return {key: round(value, 4) for key, value in measured._asdict().items()} if measured else None
 
 
 def _on_random_labels(result: Result, held_out: HeldOut) -> dict[str, Any] | None:
-    """People label what is easy, and `suggest` asks for what is hard. Only chance is fair."""
     picked = [result.given.picked.get(result.file_names[row]) for row in held_out.rows]
-    is_random = np.array([how == Picked.RANDOM for how in picked]) & held_out.tested
-    n_bursts = len(np.unique(held_out.bursts[is_random]))
-    if n_bursts < MIN_FOR_INTERVAL:
-        return None
-    return _measured(held_out.right[is_random].mean() * n_bursts, n_bursts)
+    return _rounded(measure_on(held_out, np.array([how == Picked.RANDOM for how in picked])))
 
 
 def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
@@ -76,7 +73,7 @@ def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
         for name, answer in zip(result.file_names, result.predicted, strict=True)
         if result.given.is_held_out(name)
     ]
-    return _measured(sum(right), len(right)) if right else None
+    return _rounded(measure(sum(right), len(right))) if right else None
 
 
 def _use_of_pool(classifier: Any, held_out: HeldOut) -> dict[str, Any] | None:
@@ -102,8 +99,7 @@ def _needing_labels(classes: dict[str, dict[str, Any]]) -> list[str]:
     """Weakest first."""
 
     def strength(name: str) -> float:
-        known = [classes[name].get(key) for key in ("recall", "precision")]
-        return float(min((share for share in known if share is not None), default=1))
+        return class_strength(classes[name])
 
     weak = [c for c in classes if strength(c) < _WEAK_BELOW or classes[c]["given"] < _FEW_LABELS]
     return sorted(weak, key=strength)

@@ -1,0 +1,31 @@
+"""Pictures for a browser, made anew so that every format shows and no metadata travels along."""
+
+import base64
+import io
+from pathlib import Path
+
+from fewlabel.files.images import Rendering, UnreadableImage, decode
+
+THUMBNAIL_SIZE = 144
+MAX_THUMBNAIL_BYTES = 6000
+
+
+def as_jpeg(path: Path, rendering: Rendering, size: int, max_bytes: int | None = None) -> bytes:
+    """The picture, no larger than `size` on either side."""
+    picture = decode(path, rendering, at_least=size)
+    picture.thumbnail((size, size))
+    picture.info.clear()
+    for quality in (80, 55, 30, 8) if max_bytes else (90,):
+        picture.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=bool(max_bytes))
+        if file.tell() <= (max_bytes or 0):
+            break
+    return file.getvalue()
+
+
+def thumbnail_address(path: Path, rendering: Rendering) -> str | None:
+    """A `data:` address, or None where the file cannot be read."""
+    try:
+        content = as_jpeg(path, rendering, THUMBNAIL_SIZE, MAX_THUMBNAIL_BYTES)
+    except UnreadableImage:
+        return None
+    return "data:image/jpeg;base64," + base64.b64encode(content).decode()

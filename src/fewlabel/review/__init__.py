@@ -1,0 +1,1 @@
+"""The local page on which a person labels images while the model learns."""

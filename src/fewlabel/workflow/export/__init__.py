@@ -1,0 +1,1 @@
+"""A run, handed on to the tools that come next."""

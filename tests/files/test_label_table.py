@@ -1,0 +1,141 @@
+import json
+import unicodedata
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import read_rows
+
+from fewlabel import FewLabelError
+from fewlabel.files.given import GivenLabels, folded
+from fewlabel.files.label_table import read_label_table, write_label_table
+from fewlabel.files.matching import Matcher
+
+NAMES = ["site1/IMG_1.JPG", "site2/IMG_1.JPG", "site2/Möwe b.png", "top.jpg"]
+CLEAN = {"site1/IMG_1.JPG": "cat", "site2/Möwe b.png": "Möwe"}
+BODY = "site1/IMG_1.JPG,cat\nsite2/Möwe b.png,Möwe\n"
+HEADER = "file_name,label\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def reader(text, name="t.csv", encoding="utf-8", **options):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return read_label_table(tmp_path / name, Matcher(NAMES, Path("photos")), **options)
+
+    return reader
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + BODY,
+        BODY,
+        "cat,site1/IMG_1.JPG\nMöwe,site2/Möwe b.png",
+        "\ufeff" + (HEADER + BODY).replace(",", ";").replace("\n", "\r\n"),
+        (HEADER + BODY).replace(",", "\t"),
+        (HEADER + BODY).replace(",", ", "),
+        "sep=;\n" + (HEADER + BODY).replace(",", ";"),
+        "My labels, June\n\nFile,Class\n,\n" + BODY + "\n\ntop.jpg,\n",
+        'id,Category,Image,notes\n1,cat,site1/IMG_1.JPG\n2,Möwe,site2/Möwe b.png,"two\nlines"\n',
+        "RelativePath,File,label\nsite1,IMG_1.JPG,cat\nsite2\\,Möwe b.png,Möwe\n",
+        "filename,path,label\nIMG_1.JPG,site1/IMG_1.JPG,cat\nMöwe b.png,site2/Möwe b.png,Möwe\n",
+        HEADER + "C:\\Users\\x\\pics\\site1\\IMG_1.JPG,cat\n/mnt/photos/site2/Möwe b.png,Möwe\n",
+        HEADER + "./SITE1/img_1,cat\n" + unicodedata.normalize("NFD", "möwe B.PNG") + ",Möwe\n",
+        HEADER + BODY + "site1/IMG_1.JPG,cat\n",
+    ],
+)
+def test_forms_of_one_table(read, text):
+    assert read(text).labels == CLEAN
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_excels_encodings(read, encoding):
+    assert read(HEADER + BODY, encoding=encoding).labels == CLEAN
+
+
+def test_json_lines_and_workbooks_keep_cells_as_text(read, tmp_path):
+    rows = list(zip(NAMES, [7, "007", "NA", None], strict=True))
+    expected = dict(zip(NAMES, ["7", "007", "NA"], strict=False))
+    lines = "\n".join(json.dumps({"file_name": name, "label": label}) for name, label in rows)
+    assert read(lines, "t.jsonl").labels == expected
+    book = openpyxl.Workbook()
+    for row in [("Survey",), (), ("File", "Class"), *rows]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read_label_table(tmp_path / "t.xlsx", Matcher(NAMES, tmp_path)).labels == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Foto,Art\n" + BODY, '"Foto", "Art".*--file-column'),
+        ("file,class,category\ntop.jpg,a,b", '"class" or "category".*--label-column'),
+        (HEADER + "\nIMG_1.JPG,cat", "line 3.*site1/IMG_1.JPG, site2/IMG_1.JPG"),
+        (HEADER + "top.jpg,cat\n\nTOP,dog", 'line 2 and "dog" in line 4'),
+        (HEADER + "gone.jpg,cat", "none of its labelled files"),
+        (HEADER + "top.jpg,cat, tabby", "line 2 has more cells"),
+        (HEADER + 'top.jpg,"cat\n' + BODY, "line 2.*quotation mark"),
+        (HEADER + 'site1/IMG_1.JPG,"cat\ntop.jpg,dog', "line 2.*quotation mark"),
+        (HEADER + ",cat", "line 2.*no file name"),
+        ("file_name,label,confidence\ntop.jpg,cat,0.9", '"confidence" column but no "source"'),
+        ("file_name,label,source\ntop.jpg,cat,predicted", 'no "predicted" column'),
+        ("", "is empty"),
+    ],
+)
+def test_what_is_ambiguous_is_named(read, text, message):
+    with pytest.raises(FewLabelError, match=message):
+        read(text)
+
+
+def test_columns_can_be_named(read):
+    assert read("Foto,Art\n" + BODY, file_column="Foto", label_column="art").labels == CLEAN
+
+
+def test_spellings_are_merged_and_reported(read):
+    found = read(
+        HEADER + "".join(f"{n},{c}\n" for n, c in zip(NAMES, ["Cat", "cat", "cat "], strict=False))
+    )
+    assert set(found.labels.values()) == {"cat"}
+    assert "Merged" in found.notes[0]
+
+
+@pytest.mark.parametrize("gone", ["gone.jpg", "site3/IMG_1.JPG", "site3/top.jpg"])
+def test_a_file_that_is_gone_is_listed_and_gives_no_other_its_label(read, gone):
+    found = read(f"{HEADER}{BODY}{gone},fox")
+    assert found.labels == CLEAN | {gone: "fox"}
+    assert gone in found.notes[0]
+
+
+@pytest.mark.parametrize("export", ["export.json", "export-min.json", "export.csv"])
+def test_what_a_real_label_studio_exported(export):
+    names = ["a/1.png", "a/2.png", "b/1.png", "b/3 é,x.png", "b/4.png", "b/up load (1).png"]
+    found = read_label_table(
+        Path(__file__).with_name("label_studio") / export, Matcher(names, Path("images"))
+    )
+    assert found.labels == {
+        "a/1.png": "zero",
+        "b/1.png": 'one <&"> é',
+        "b/3 é,x.png": "zero",
+        "b/up load (1).png": "zero",
+    }
+    assert found.picked == {"b/3 é,x.png": "reviewed"}
+
+
+TEXT = st.text(
+    st.sampled_from("=+-@',;\"\\ \t\né猫aB0.") | st.characters(categories=["L", "P"]), min_size=1
+)
+LABELS = TEXT.filter(lambda text: text == text.strip())
+
+
+@given(st.dictionaries(TEXT.map("{}.jpg".format), st.tuples(LABELS, TEXT), min_size=1, max_size=8))
+def test_whatever_is_written_reads_back_and_is_no_formula(tmp_path_factory, rows):
+    path, spelling = tmp_path_factory.getbasetemp() / "written.csv", {}
+    labels = {name: spelling.setdefault(folded(label), label) for name, (label, _) in rows.items()}
+    own = GivenLabels(own_columns=["=note"], own_cells={n: [note] for n, (_, note) in rows.items()})
+    write_label_table(path, ("file_name", "label"), labels.items(), own)
+    assert not any(row[title][0] in "=+-@\t" for row in read_rows(path) for title in list(row)[:2])
+    found = read_label_table(path, Matcher(list(rows), path.parent))
+    assert (found.labels, found.own_columns, found.own_cells) == (labels, ["=note"], own.own_cells)

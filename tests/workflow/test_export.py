@@ -1,0 +1,100 @@
+import json
+import os
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+import datasets
+import numpy as np
+import onnxruntime
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support import copy_into, read_rows, write_rows
+from torchvision.datasets import ImageFolder
+
+from fewlabel import FewLabelError, export, label, load
+from fewlabel.cli.app import main
+from fewlabel.workflow.export.folders import folder_name
+
+CLASSES = {0: "../up", 1: "<b>&"}
+
+
+@pytest.fixture
+def run(example, tmp_path):
+    """Two sites whose files have the same names, one of them a GIF."""
+    labels, images = {}, tmp_path / "images"
+    for digit, name in CLASSES.items():
+        paths = copy_into(
+            images / f"site {digit}", np.array(example.paths)[example.codes == digit][:12]
+        )
+        for n, path in enumerate(paths):
+            path.rename(path.with_name(f"{n}.png"))
+        labels |= {f"site {digit}/{n}.png": name for n in range(4)}
+    Image.open(example.paths[0]).save(images / "moving.gif")
+    label(images, labels, out=tmp_path / "run")
+    return tmp_path / "run"
+
+
+@pytest.mark.parametrize("link", [[], ["--link"]])
+def test_folders_load_in_torchvision_and_hugging_face(run, tmp_path, link):
+    rows = read_rows(run / "labels.csv")
+    next(row for row in rows if row["source"] == "predicted")["label"] = "edited"
+    write_rows(run / "labels.csv", rows)
+    out = tmp_path / "sorted"
+    assert main(["export", str(run), "--to", "folders", "--png", *link, "--out", str(out)]) == 0
+    assert sorted(os.listdir(tmp_path)) == ["images", "run", "sorted"]
+    expected = sorted(row["label"] for row in rows)
+    loaded = ImageFolder(out)
+    assert sorted(unquote(loaded.classes[target]) for _, target in loaded) == expected
+    table = datasets.load_dataset("imagefolder", data_dir=out, cache_dir=tmp_path / "hf")["train"]
+    assert sorted(row["label"] for row in table if row["image"].size) == expected
+    with pytest.raises(FewLabelError, match="exists"):
+        export(run, "folders", out)
+
+
+def test_a_threshold_leaves_out_predictions_only(run, tmp_path):
+    rows = read_rows(run / "labels.csv")
+    threshold = max(float(row["confidence"]) for row in rows)
+    export(run, "folders", tmp_path / "out", min_confidence=threshold)
+    kept = [
+        row for row in rows if row["source"] == "given" or float(row["confidence"]) >= threshold
+    ]
+    assert len((tmp_path / "out/metadata.jsonl").read_text().splitlines()) == len(kept) < len(rows)
+
+
+@given(*[st.text(st.sampled_from("./\\%2E: \0nulé"), min_size=1, max_size=300)] * 2)
+def test_a_class_is_always_one_folder_of_its_own(a, b):
+    name = folder_name(a)
+    assert Path("out", name).resolve().parent == Path("out").resolve()
+    assert len(name.encode()) < 255
+    assert (name == folder_name(b)) == (a == b)
+
+
+def test_label_studio_tasks_come_back_with_only_the_given_labels(run, tmp_path):
+    tasks, config = export(run, "label-studio", tmp_path / "studio")
+    view = ElementTree.parse(config)
+    assert [choice.get("value") for choice in view.iter("Choice")] == sorted(CLASSES.values())
+    [prediction] = json.loads(tasks.read_text())[0]["predictions"]
+    assert prediction["result"][0]["from_name"] == view.find("Choices").get("name")
+    given = {
+        r["file_name"]: r["label"] for r in read_rows(run / "labels.csv") if r["source"] == "given"
+    }
+    assert label(tmp_path / "images", tasks).given.labels == given
+
+
+@pytest.mark.parametrize("method", ["auto", "sthp"])
+def test_onnx_agrees_with_predict(example, tmp_path, method):
+    label(example.vectors, example.table, method=method, out=tmp_path / "run")
+    [path] = export(tmp_path / "run", "onnx", tmp_path / "model.onnx")
+    assert b"site-packages" not in path.read_bytes()
+    session = onnxruntime.InferenceSession(path)
+    metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    size, model = metadata["preprocessing"]["size"], load(tmp_path / "run")
+    pixels = np.stack(
+        [Image.open(p).convert("RGB").resize((size, size)) for p in example.paths[:60]]
+    )
+    [probabilities] = session.run(None, {"pixels": pixels})
+    assert metadata["classes"] == model.classes
+    assert abs(probabilities - model.predict_proba(example.paths[:60])).max(axis=1).mean() < 0.03
