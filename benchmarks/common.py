@@ -40,3 +40,14 @@ def class_images(folder):
     """Shuffled paths and classes, from a subfolder per class."""
     paths = np.random.default_rng(0).permutation(np.array(sorted(folder.glob("*/*.jpg"))))
     return paths, np.unique([path.parent.name for path in paths], return_inverse=True)[1]
+
+
+def blended(X, truth, n, rng):
+    """`n` new vectors, each between two real ones of one class, and their classes."""
+    by_class, sizes = np.argsort(truth, kind="stable"), np.bincount(truth)
+    labels = rng.choice(truth, n)
+    first, second = by_class[
+        (np.cumsum(sizes) - sizes)[labels] + rng.integers(sizes[labels], size=(2, n))
+    ]
+    share = rng.random((n, 1), np.float32)
+    return normalize(share * X[first] + (1 - share) * X[second]), labels

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hypothesis import settings
+from pages import chromium
 from sklearn.datasets import load_digits
 from support import keep_labels
 
@@ -66,3 +67,19 @@ def example(tmp_path_factory, shared_cache):
         truth=truth,
         codes=np.array([int(truth[name]) for name in embedded.file_names]),
     )
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    """A laptop's window. A script error fails the test."""
+    context, errors = browser.new_context(viewport={"width": 1280, "height": 720}), []
+    context.on("weberror", lambda error: errors.append(error.error))
+    yield context.new_page()
+    context.close()
+    assert not errors

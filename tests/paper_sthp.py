@@ -22,7 +22,7 @@ class PaperSTHP:
         self.radii = [2 * (1 - cos(theta / 2**h)) for h in range(n_layers)]
         self.apexes = [[] for _ in range(n_classes)]
         self.gamma, self.conditions = gamma, conditions
-        self.pool, self.taken, self.n_seen = {}, {}, 0
+        self.pool, self.taken, self.n_seen, self.since_retry = {}, {}, 0, 0
 
     def layer(self, label, h):
         prototypes = self.apexes[label]
@@ -73,10 +73,17 @@ class PaperSTHP:
             else:
                 self.learn(row, x / np.linalg.norm(x), label)
         self.n_seen += len(X)
+        # Not in the paper: earlier rows are tried again only once enough new ones have come.
+        self.since_retry += len(X)
+        resting = {row: x for row, x in self.pool.items() if row < self.n_seen - len(X)}
+        if max(y) != -1 or 4 * self.since_retry >= len(resting):
+            resting, self.since_retry = {}, 0
+        self.pool = {row: x for row, x in self.pool.items() if row not in resting}
         cycle = 0
         while chosen := [(j[0], row, j[1]) for row, x in self.pool.items() if (j := self.judge(x))]:
             cycle += 1
             for turn, row, label in sorted(chosen):
                 self.learn(row, self.pool.pop(row), label)
                 self.taken[row] = (cycle, 2, turn + 1) if turn < len(self.radii) else (cycle, 3, -1)
+        self.pool = resting | self.pool
         return self

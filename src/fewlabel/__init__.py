@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fewlabel.cospace.estimator import DeepCoSpace as DeepCoSpace
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
+    from fewlabel.evaluation.protocol import evaluate as evaluate
     from fewlabel.files.images import read_image as read_image
     from fewlabel.labels import LabelledKFold as LabelledKFold
     from fewlabel.manifold.adapter import ManifoldAdapter as ManifoldAdapter
@@ -17,13 +18,14 @@ if TYPE_CHECKING:
     from fewlabel.manifold.suggestions import suggest as suggest
     from fewlabel.models.store import load as load
     from fewlabel.models.store import save as save
-    from fewlabel.prototypes.estimators import HPClassifier as HPClassifier
-    from fewlabel.prototypes.estimators import STHPClassifier as STHPClassifier
+    from fewlabel.prototypes.hp import HPClassifier as HPClassifier
+    from fewlabel.prototypes.sthp import STHPClassifier as STHPClassifier
     from fewlabel.workflow.export.exporting import export as export
     from fewlabel.workflow.labelling import label as label
     from fewlabel.workflow.predicting import predict as predict
 
 _HOMES = {
+    "evaluate": "evaluation.protocol",
     "export": "workflow.export.exporting",
     "DeepCoSpace": "cospace.estimator",
     "LabelledKFold": "labels",
@@ -31,8 +33,8 @@ _HOMES = {
     "ManifoldAdapter": "manifold.adapter",
     "FewLabelClassifier": "manifold.classifier",
     "FewLabelError": "errors",
-    "HPClassifier": "prototypes.estimators",
-    "STHPClassifier": "prototypes.estimators",
+    "HPClassifier": "prototypes.hp",
+    "STHPClassifier": "prototypes.sthp",
     "embed": "embedding.pipeline",
     "label": "workflow.labelling",
     "load": "models.store",

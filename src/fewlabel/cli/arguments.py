@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from fewlabel.embedding.options import DEFAULT_BACKBONE, Device
 from fewlabel.errors import FewLabelError
-from fewlabel.workflow.choices import EXPORT_FORMS, METHODS
+from fewlabel.workflow.choices import CONTENDERS, EXPORT_FORMS, METHODS
 
 _IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
 _RUN = "the folder for the results"
@@ -168,6 +168,27 @@ def build_parser() -> argparse.ArgumentParser:
     _add_images(embed, "a folder of images")
     _add_out(embed, "FILE.npz", "the vectors file")
     _add_embedding(embed)
+
+    evaluate = command("evaluate", "find out, on labelled images, which method and how many labels")
+    _add_images(evaluate)
+    _add_out(evaluate, "DIR", "the folder for the table, the tests and the plot")
+    evaluate.add_argument(
+        "--methods",
+        nargs="+",
+        choices=CONTENDERS,
+        metavar="NAME",
+        help=f"of {', '.join(CONTENDERS)} (default: all but cospace)",
+    )
+    evaluate.add_argument(
+        "--per-class",
+        nargs="+",
+        type=_count,
+        metavar="N",
+        help="labels to try (default: 2 6 12 24)",
+    )
+    evaluate.add_argument("--splits", type=_count, default=25, metavar="N", help="default: 25")
+    _add_labels(evaluate)
+    _add_embedding(evaluate)
 
     export = command("export", "hand a run on: as a folder per class, to Label Studio, or as ONNX")
     export.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")

@@ -137,7 +137,7 @@ def export(terminal: Terminal, run: Path, to: str, **options: Any) -> None:
         terminal.say(
             "1. Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and",
             f"   LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={images.parent}",
-            f"2. Make a project, with {written[1].name} as its labelling setup, and import the tasks.",
+            f"2. Make a project with {written[1].name} as its setup, and import the tasks.",
             f"3. Under Cloud Storage add the local files {images}, without syncing them.",
             "4. When you are done, export as JSON, and give that file as --labels.",
         )
@@ -155,3 +155,13 @@ def review(terminal: Terminal, no_browser: bool, **options: Any) -> None:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     serve(on_ready=on_ready, progress=terminal, **options)
+
+
+def evaluate(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
+    from fewlabel.evaluation import protocol
+
+    evaluation = protocol.evaluate(images, out=out, progress=terminal, **options)
+    titles, *rows = evaluation.table()
+    terminal.say("", f"Percent right, over {counted(options['splits'], 'split')}:", style="bold")
+    terminal.table(titles, rows)
+    terminal.say("", *evaluation.advice(), f"The table, the tests and the plot are in {out}")

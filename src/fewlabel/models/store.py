@@ -33,14 +33,14 @@ _TYPES = {
     "FewLabelClassifier": "fewlabel.manifold.classifier",
     "Forest": "fewlabel.prototypes.forest",
     "Geometry": "fewlabel.manifold.geometry",
-    "HPClassifier": "fewlabel.prototypes.estimators",
+    "HPClassifier": "fewlabel.prototypes.hp",
     "ManifoldAdapter": "fewlabel.manifold.adapter",
     "Model": "fewlabel.models.model",
     "Nodes": "fewlabel.prototypes.kernels",
     "Pipeline": "sklearn.pipeline",
     "Recipe": "fewlabel.files.vectors",
     "Rendering": "fewlabel.files.images",
-    "STHPClassifier": "fewlabel.prototypes.estimators",
+    "STHPClassifier": "fewlabel.prototypes.sthp",
 }
 _INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 

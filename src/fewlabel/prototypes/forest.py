@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel.arrays import FloatArray, IntArray, blocks
 from fewlabel.prototypes.kernels import NONE, Nodes, keep_best_per_class, learn_rows
 
-_PROTOTYPES_PER_PRODUCT = 4096
+_PROTOTYPES_PER_PRODUCT = 1024
 
 
 def halving_radii(theta: float, n_layers: int) -> FloatArray:
@@ -83,7 +83,7 @@ class Forest:
         """
         best = np.full((len(rows), self.n_classes), -np.inf, np.float32)
         winner = np.full(best.shape, NONE, np.int32)
-        for start in range(0, len(candidates), _PROTOTYPES_PER_PRODUCT):
+        for start in range(0, len(candidates) if len(rows) else 0, _PROTOTYPES_PER_PRODUCT):
             chunk = candidates[start : start + _PROTOTYPES_PER_PRODUCT]
             centres, owners = self.nodes.centre[chunk], self.nodes.owner[chunk]
             for block in blocks(len(rows), max(centres.shape)):

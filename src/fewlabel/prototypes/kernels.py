@@ -16,6 +16,8 @@ class Nodes(NamedTuple):
 
     centre: FloatArray
     support: IntArray
+    n_given: IntArray
+    """How many of its rows had a given label."""
     owner: IntArray
     """The class."""
     layer: IntArray
@@ -94,6 +96,17 @@ def learn_rows(
                 _absorb(nodes, node, row)
             paths[i, layer] = parent = node
     return size
+
+
+@njit(cache=True, nogil=True)
+def link_families(nodes: Nodes, newest_apex: IntArray) -> None:
+    """Rebuild the links between siblings from each prototype's parent."""
+    newest_apex[:], nodes.newest_child[:] = NONE, NONE
+    for node, parent in enumerate(nodes.parent):
+        heads, family = (
+            (newest_apex, nodes.owner[node]) if parent == NONE else (nodes.newest_child, parent)
+        )
+        nodes.older_sibling[node], heads[family] = heads[family], node
 
 
 @njit(cache=True, nogil=True)

@@ -86,14 +86,20 @@ class _Coverage:
 
 
 def self_train(
-    forest: Forest, X: FloatArray, trace: Trace, gamma: float, conditions: Collection[int]
+    forest: Forest,
+    X: FloatArray,
+    waiting: IntArray,
+    trace: Trace,
+    gamma: float,
+    conditions: Collection[int],
 ) -> None:
-    """Learn from the rows that `trace` has not seen taken, until a cycle takes none."""
+    """Learn from the sorted rows `waiting`, until a cycle takes none."""
     n_layers = len(forest.radii)
     coverage = {layer: _Coverage(forest, X, layer) for layer in range(1, n_layers)}
-    waiting = np.flatnonzero(trace.cycle == NONE)
     paths: IntArray = np.empty((0, n_layers), np.int64)
     for cycle in count(1):
+        if len(waiting) == 0:
+            return
         # Stage 1 judges every row against the same trees. `turn` is the layer that takes a
         # row, or `n_layers` for Condition 3.
         apex_distances, _ = forest.nearest(X, waiting, forest.in_layer(0))

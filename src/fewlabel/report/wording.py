@@ -75,8 +75,8 @@ def flag_sentences(summary: dict[str, Any]) -> list[str]:
 def findings(summary: dict[str, Any]) -> list[str]:
     groups = summary["new_groups"]
     unknown = (
-        f"{counted(sum(groups), 'image')} in {counted(len(groups), 'group')} may be of classes that "
-        "have no label yet: see the column new_group."
+        f"{counted(sum(groups), 'image')} in {counted(len(groups), 'group')} may be of classes "
+        "that have no label yet: see the column new_group."
     )
     return [
         *accuracy_sentences(summary),

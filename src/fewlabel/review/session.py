@@ -117,7 +117,7 @@ class Session:
         return {"image": image, "name": self.source.names[image]} | (guess if current else {})
 
     def members(self, view: str, key: str, page: int) -> dict[str, Any]:
-        """A page of a class's `given` images, its `sure` or `doubtful` predictions, or a `group`."""
+        """A page of a class's `given` images or `sure` or `doubtful` predictions, or a `group`."""
         with self._changed:
             outlook, labels, names = self._outlook, self._answers.given.labels, self.source.names
             if view == "given":

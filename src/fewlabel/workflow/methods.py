@@ -15,7 +15,8 @@ from fewlabel.manifold.adapter import ManifoldAdapter
 from fewlabel.manifold.classifier import FewLabelClassifier
 from fewlabel.models.model import Model
 from fewlabel.progress import SILENT, Progress
-from fewlabel.prototypes.estimators import HPClassifier, STHPClassifier
+from fewlabel.prototypes.hp import HPClassifier
+from fewlabel.prototypes.sthp import STHPClassifier
 from fewlabel.workflow.choices import METHODS
 from fewlabel.workflow.inputs import Source, encode, require_two_labelled_classes
 from fewlabel.workflow.result import Result

@@ -1,4 +1,4 @@
-"""HP and STHP as scikit-learn estimators."""
+"""HP as a scikit-learn estimator."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -14,7 +14,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
 from fewlabel.prototypes.forest import Forest, halving_radii
 from fewlabel.prototypes.kernels import NONE
-from fewlabel.prototypes.self_training import Trace, self_train
+from fewlabel.prototypes.self_training import Trace
 
 
 class HPClassifier(ClassifierMixin, BaseEstimator):
@@ -50,7 +50,7 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_layers: int = 3,
+        n_layers: int | str = 3,
         theta: float = np.pi / 2,
         *,
         radii: Sequence[float] | None = None,
@@ -66,8 +66,7 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
         rows = checked_rows(self, X, reset=True)
         classes, codes = encode_labels(y, len(rows))
         require_two_classes(classes)
-        self._start(rows.shape[1])
-        self._learn_chunk(rows, classes, codes)
+        self._fit(rows, classes, codes)
         self.forest_.trim()
         return self
 
@@ -77,7 +76,7 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
         rows = checked_rows(self, X, reset=first)
         chunk_classes, codes = encode_labels(y, len(rows))
         if first:
-            self._start(rows.shape[1])
+            self._start(rows.shape[1], self.n_layers)
         if classes is not None:
             self._add_classes(encode_labels(classes, np.size(classes))[0])
         self._learn_chunk(rows, chunk_classes, codes)
@@ -111,17 +110,21 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
-    def _checked_radii(self) -> FloatArray:
+    def _fit(self, X: FloatArray, classes: NDArray[Any], codes: IntArray) -> None:
+        self._start(X.shape[1], self.n_layers)
+        self._learn_chunk(X, classes, codes)
+
+    def _checked_radii(self, n_layers: Any) -> FloatArray:
         if self.radii is not None:
             radii = np.array(self.radii, float, ndmin=1)
             if len(radii) == 0 or not (np.diff(radii, append=0) < 0).all():
                 raise FewLabelError(f"radii must be positive and falling, not {self.radii}.")
             return radii
-        if not isinstance(self.n_layers, Integral) or self.n_layers < 1:
-            raise FewLabelError(f"n_layers must be a whole number from 1, not {self.n_layers!r}.")
+        if not isinstance(n_layers, Integral) or n_layers < 1:
+            raise FewLabelError(f"n_layers must be a whole number from 1, not {n_layers!r}.")
         if not 0 < self.theta <= np.pi:
             raise FewLabelError(f"theta must be above 0 and at most pi, not {self.theta}.")
-        return halving_radii(self.theta, self.n_layers)
+        return halving_radii(self.theta, int(n_layers))
 
     def _deciding_layer(self, n_layers: int) -> int:
         layer = n_layers if self.decision_layer is None else self.decision_layer
@@ -129,8 +132,8 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
             raise FewLabelError(f"decision_layer must be from 1 to {n_layers}, not {layer}.")
         return layer - 1
 
-    def _start(self, n_features: int) -> None:
-        radii = self._checked_radii()
+    def _start(self, n_features: int, n_layers: Any) -> None:
+        radii = self._checked_radii(n_layers)
         self._deciding_layer(len(radii))
         self.forest_ = Forest.empty(radii, n_features)
         self.classes_: NDArray[Any] = np.empty(0, int)
@@ -147,6 +150,7 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
 
     def _learn_chunk(self, X: FloatArray, classes: NDArray[Any], codes: IntArray) -> None:
         self._add_classes(classes)
+        codes = codes.copy()
         given, unlabelled = np.flatnonzero(codes != UNLABELLED), np.flatnonzero(codes == UNLABELLED)
         if len(given):
             codes[given] = np.searchsorted(self.classes_, classes)[codes[given]]
@@ -165,6 +169,7 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
     def _learn(self, X: FloatArray, given: IntArray, owners: IntArray) -> Trace:
         trace = Trace.blank(len(X), len(self.forest_.radii))
         trace.cycle[given], trace.prototypes[given] = 0, self.forest_.learn(X, given, owners)
+        np.add.at(self.forest_.nodes.n_given, trace.prototypes[given], 1)
         return trace
 
     def _distances(self, X: FloatArray, rows: IntArray | None = None) -> FloatArray:
@@ -173,61 +178,3 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
             raise FewLabelError("No labelled row has been learned yet. Give partial_fit some.")
         candidates = self.deciding_prototypes()
         return forest.nearest(X, np.arange(len(X)) if rows is None else rows, candidates)[0]
-
-
-class STHPClassifier(HPClassifier):
-    """The self-training hierarchical prototype-based classifier (Gu 2020, section 4).
-
-    After learning the labelled rows as `HPClassifier` does, it takes in, cycle by cycle, the
-    unlabelled rows whose class is clear. `partial_fit` tries the others again with later chunks.
-
-    Parameters
-    ----------
-    n_layers, theta, radii, decision_layer
-        As for `HPClassifier`.
-    gamma : float
-        How many times higher than all others a class must score for Condition 3; gamma_o.
-    conditions : sequence of int
-        The conditions that take rows. (2,), (3,) and (2, 3) are STHP1, 2 and 3 of Table 6.
-
-    Attributes
-    ----------
-    classes_, n_prototypes_, forest_, transduction_, trace_
-        As for `HPClassifier`.
-    undecided_ : ndarray of shape (n_undecided, n_features)
-        The unlabelled rows that no condition has taken so far, at unit length.
-    """
-
-    stored_attributes = (*HPClassifier.stored_attributes, "undecided_")
-
-    def __init__(
-        self,
-        n_layers: int = 3,
-        theta: float = np.pi / 2,
-        gamma: float = 1.2,
-        *,
-        radii: Sequence[float] | None = None,
-        decision_layer: int | None = None,
-        conditions: Sequence[int] = (2, 3),
-    ) -> None:
-        super().__init__(n_layers, theta, radii=radii, decision_layer=decision_layer)
-        self.gamma = gamma
-        self.conditions = conditions
-
-    def _start(self, n_features: int) -> None:
-        if not self.gamma > 1:
-            raise FewLabelError(f"gamma must be above 1, not {self.gamma}.")
-        if set(np.ravel(self.conditions)) not in ({2}, {3}, {2, 3}):
-            raise FewLabelError(f"conditions must be (2,), (3,) or (2, 3), not {self.conditions}.")
-        super()._start(n_features)
-        self.undecided_: FloatArray = np.empty((0, n_features), np.float32)
-
-    def _learn(self, X: FloatArray, given: IntArray, owners: IntArray) -> Trace:
-        n_earlier = len(self.undecided_)
-        pool = np.concatenate([self.undecided_, X]) if n_earlier else X
-        trace = super()._learn(pool, given + n_earlier, owners)
-        # With one class seen so far, nothing could speak against it, and it would take every row.
-        if np.count_nonzero(self.forest_.newest_apex != NONE) >= 2:
-            self_train(self.forest_, pool, trace, self.gamma, np.ravel(self.conditions).tolist())
-        self.undecided_ = pool[trace.cycle == NONE]
-        return trace.of(slice(n_earlier, None))

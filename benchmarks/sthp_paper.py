@@ -1,0 +1,59 @@
+"""Tables 4 to 7 of Gu (2020). Give it VGG-16 fc6 vectors."""
+
+import warnings
+
+import numpy as np
+from common import print_table, vector_sets
+
+from fewlabel import HPClassifier, STHPClassifier
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.evaluation.contenders import contenders
+from fewlabel.evaluation.protocol import compare
+
+N_SPLITS = 25
+
+
+def sweep(X, truth, models, per_class):
+    """Per model: "accuracy (prototypes per class in the bottom layer)" at each number of labels."""
+    for model in models:
+        sizes = []
+
+        def run(y, model=model, sizes=sizes):
+            sizes.append(model.fit(X, y).n_prototypes_[:, -1].mean())
+            return model.transduction_
+
+        means = compare({"": run}, truth, per_class, N_SPLITS).accuracy[0].mean(axis=1)
+        counts = np.reshape(sizes, (N_SPLITS, -1)).mean(axis=0)
+        yield [f"{100 * mean:.1f} ({count:.0f})" for mean, count in zip(means, counts, strict=True)]
+
+
+warnings.simplefilter("ignore")
+for name, X, truth in vector_sets(__doc__):
+    print(f"{name}, Table 7\n")
+    methods = contenders(X, [], EmbeddingOptions())
+    chosen = {key: methods[key] for key in ("sthp-raw", "hp-raw", "lgc", "svm", "1-nn")}
+    evaluation = compare(chosen, truth, [2, 4, 6, 8, 10, 12], N_SPLITS)
+    print_table(evaluation.table()[0], evaluation.table()[1:])
+    print(
+        {
+            other: round(evaluation.fisher_test("sthp-raw", other)[0], 1)
+            for other in list(chosen)[1:]
+        }
+    )
+
+    print(f"\n{name}, Table 4\n")
+    gammas, rows = (1.05, 1.2, 1.35), []
+    for depth in (1, 2, 3, 4, 5):
+        models = [*(STHPClassifier(depth, gamma=gamma) for gamma in gammas), HPClassifier(depth)]
+        rows.append([depth, *(cells[0] for cells in sweep(X, truth, models, [6]))])
+    print_table(["Layers", *(f"gamma {gamma}" for gamma in gammas), "HP"], rows)
+
+    print(f"{name}, Tables 5 and 6\n")
+    models = {f"theta pi/{n}": STHPClassifier(2, np.pi / n) for n in (2, 4, 8, 16)}
+    models |= {f"Condition {c} only": STHPClassifier(2, conditions=[c]) for c in (2, 3)}
+    models["HP"] = HPClassifier(2)
+    found = sweep(X, truth, models.values(), [6, 12])
+    print_table(
+        ["Two layers", "6 labels", "12 labels"],
+        [[k, *c] for k, c in zip(models, found, strict=True)],
+    )

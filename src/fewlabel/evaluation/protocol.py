@@ -1,0 +1,132 @@
+"""What `fewlabel evaluate` does."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.arrays import IntArray, unit_rows
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.errors import FewLabelError
+from fewlabel.evaluation.contenders import Contender, contenders
+from fewlabel.evaluation.findings import Evaluation
+from fewlabel.files.atomic import require_writable
+from fewlabel.labels import UNLABELLED
+from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+from fewlabel.progress import SILENT, Progress
+from fewlabel.workflow.choices import CONTENDERS
+from fewlabel.workflow.inputs import (
+    Labels,
+    PathLike,
+    Source,
+    encode,
+    require_outside,
+    require_two_labelled_classes,
+)
+
+_PER_CLASS = (2, 6, 12, 24)
+
+
+def evaluate(
+    images: PathLike,
+    labels: Labels = None,
+    *,
+    out: PathLike | None = None,
+    methods: Sequence[str] | None = None,
+    per_class: Sequence[int] | None = None,
+    splits: int = 25,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    progress: Progress = SILENT,
+    **embedding: Any,
+) -> Evaluation:
+    """Hide all but a few labels per class, many times over, and see how each method does.
+
+    Images without a label stay in the pool, and are not scored.
+
+    Parameters
+    ----------
+    images, labels, file_column, label_column, **embedding
+        As for `label`.
+    out : path, optional
+        A folder for `accuracy.csv`, `tests.csv` and `accuracy.png`.
+    methods : list of str, optional
+        By default all but "cospace", which takes minutes for each split.
+    per_class : list of int, optional
+        By default those of 2, 6, 12 and 24 that leave every class something to test on.
+    """
+    methods = list(dict.fromkeys(methods or (name for name in CONTENDERS if name != "cospace")))
+    if unknown := [name for name in methods if name not in CONTENDERS]:
+        raise FewLabelError(
+            f'There is no method "{unknown[0]}". Choose from {", ".join(CONTENDERS)}.'
+        )
+    if min([splits, *(per_class or ())]) < 1:
+        raise FewLabelError("The splits and the labels per class must be 1 or more.")
+    source, options = Source.open(images), EmbeddingOptions(**embedding)
+    if "cospace" in methods and source.stored:
+        raise FewLabelError("cospace trains on pictures. Give the folder of images.")
+    given = source.given_labels(labels, file_column, label_column, progress)
+    given.picked.clear()  # every label is held out in turn here, so those of a test split serve too
+    _feasible(per_class, *encode(given, source.names))
+    if out is not None:
+        require_outside(source.path, Path(out))
+        require_writable(Path(out))
+
+    embedded = source.embed(options, progress)
+    classes, truth = encode(given, embedded.file_names)
+    X, known = unit_rows(embedded.vectors), truth != UNLABELLED
+    bursts = np.full(len(X), -1)
+    bursts[known] = find_bursts(X[known], mean_pair_distance(X))
+    available = contenders(X, [source.path / name for name in embedded.file_names], options)
+    chosen = {name: available[name] for name in methods}
+    evaluation = compare(
+        chosen, truth, _feasible(per_class, classes, truth), splits, bursts, progress
+    )
+    if out is not None:
+        evaluation.write(Path(out))
+    return evaluation
+
+
+def _feasible(per_class: Sequence[int] | None, classes: list[str], truth: IntArray) -> list[int]:
+    require_two_labelled_classes(classes)
+    sizes = np.bincount(truth[truth != UNLABELLED])
+    wanted = sorted(set(per_class or [n for n in _PER_CLASS if n < sizes.min()] or [1]))
+    if wanted[-1] >= sizes.min():
+        raise FewLabelError(
+            f'The class "{classes[sizes.argmin()]}" has {sizes.min()} labelled, which leaves none to '
+            f"test on after {wanted[-1]}. Label more of it, or lower --per-class."
+        )
+    return wanted
+
+
+def compare(
+    methods: Mapping[str, Contender],
+    truth: IntArray,
+    per_class: list[int],
+    n_splits: int,
+    bursts: IntArray | None = None,
+    progress: Progress = SILENT,
+) -> Evaluation:
+    """Every method gets the same splits. Frames of a labelled burst are not scored."""
+    bursts = np.arange(len(truth)) if bursts is None else bursts
+    members = [np.flatnonzero(truth == code) for code in range(truth.max() + 1)]
+    figures = np.empty((3, len(methods), len(per_class), n_splits))
+    for done, (split, j) in enumerate(np.ndindex(n_splits, len(per_class))):
+        progress.advance("Evaluating", done, figures[0, 0].size)
+        rng, y = np.random.default_rng(split), np.full(len(truth), UNLABELLED)
+        shown = np.concatenate([rng.permutation(rows)[: per_class[j]] for rows in members])
+        y[shown] = truth[shown]
+        tested = (truth != UNLABELLED) & ~np.isin(bursts, bursts[shown])
+        if not tested.any():
+            raise FewLabelError(
+                "All labelled images are near-copies of a few. Label more varied ones."
+            )
+        sizes = np.bincount(truth[tested])
+        for i, method in enumerate(methods.values()):
+            start = time.perf_counter()
+            right = (method(y.copy()) == truth)[tested]
+            recalls = np.bincount(truth[tested], right)[sizes > 0] / sizes[sizes > 0]
+            figures[:, i, j, split] = right.mean(), recalls.mean(), time.perf_counter() - start
+    return Evaluation(list(methods), per_class, *figures)
