@@ -28,7 +28,8 @@ TIMED_KEY = """async (key) => {
   await document.querySelector("#stage img").decode();
   await new Promise(requestAnimationFrame);
   const shown = performance.now() - start;
-  while (store.state.version === version || store.state.learning) await new Promise((go) => setTimeout(go, 5));
+  while (store.state.version === version || store.state.learning)
+    await new Promise((go) => setTimeout(go, 5));
   return [shown, performance.now() - start];
 }"""
 IS_READY = "async () => (await import('./store.js')).store.state?.suggested.length > 0"

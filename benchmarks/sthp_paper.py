@@ -36,7 +36,7 @@ for name, X, truth in vector_sets(__doc__):
     print_table(evaluation.table()[0], evaluation.table()[1:])
     print(
         {
-            other: round(evaluation.fisher_test("sthp-raw", other)[0], 1)
+            other: round(evaluation.fisher_test("sthp-raw", other, 6)[0], 1)
             for other in list(chosen)[1:]
         }
     )

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.stats import chi2
+from scipy.stats import PermutationMethod, combine_pvalues, wilcoxon
 from support import read_rows
 
 from fewlabel import FewLabelError, evaluate
 from fewlabel.cli.app import main
-from fewlabel.evaluation.findings import Evaluation
 from fewlabel.evaluation.protocol import compare
 
 
@@ -22,7 +21,7 @@ def test_the_command_compares_all_methods(example, tmp_path, capsys):
     assert len(rows) == 20
     for few, many in zip(rows[::2], rows[1::2], strict=True):
         assert 0.2 < float(few["accuracy"]) < float(many["accuracy"])
-    assert len(read_rows(tmp_path / "out/tests.csv")) == 90
+    assert len(read_rows(tmp_path / "out/tests.csv")) == 180
     assert Image.open(tmp_path / "out/accuracy.png").width > 500
 
 
@@ -38,12 +37,18 @@ def test_methods_see_only_the_shown_labels_and_are_scored_on_the_rest():
     assert found.balanced_accuracy[1] == pytest.approx(0.5)
 
 
-def test_fishers_method_on_exact_wilcoxon_tests():
-    accuracy = np.stack([np.tile(0.5 + np.arange(1, 7) / 100, (3, 1)), np.full((3, 6), 0.5)])
-    evaluation = Evaluation(["a", "b"], [2, 4, 6], accuracy, accuracy, accuracy)
-    statistic = -2 * 3 * np.log(1 / 2**6)  # six wins of six, at each of three sizes
-    assert evaluation.fisher_test("a", "b") == pytest.approx((statistic, chi2.sf(statistic, 6)))
-    assert evaluation.fisher_test("b", "a")[1] == pytest.approx(1)
+def test_eq_16_equals_scipys_exact_wilcoxon_tests_combined():
+    truth, p_values = np.arange(16) % 2, []
+    answers = {"a": np.r_[truth[:13], 1 - truth[13:]], "b": np.r_[1 - truth[:7], truth[7:]]}
+
+    def first(y):
+        leads = (1 * (answers["a"] == truth) - (answers["b"] == truth))[y == -1]
+        exact = wilcoxon(leads[leads != 0], alternative="greater", method=PermutationMethod())
+        p_values.append(exact.pvalue)
+        return answers["a"]
+
+    found = compare({"a": first, "b": lambda y: answers["b"]}, truth, [1], 4)
+    assert found.fisher_test("a", "b", 1) == pytest.approx(tuple(combine_pvalues(p_values)))
 
 
 def test_a_class_that_is_too_small_is_named(example):

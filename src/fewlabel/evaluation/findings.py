@@ -5,9 +5,9 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import combine_pvalues, wilcoxon
+from scipy.stats import binom, chi2, wilcoxon
 
-from fewlabel.arrays import FloatArray
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.files.atomic import replacing
 from fewlabel.files.sheets import write_csv
 
@@ -16,13 +16,17 @@ _CLOSE_ENOUGH, _LEVEL = 0.02, 0.05
 
 @dataclass(repr=False)
 class Evaluation:
-    """Attributes
+    """What `evaluate` found.
+
+    Attributes
     ----------
     methods : list of str
     per_class : list of int
         The numbers of labels per class that were tried.
     accuracy, balanced_accuracy, seconds : ndarray of shape (n_methods, n_per_class, n_splits)
         On the images left unlabelled. The balanced one is the mean of the classes' recalls.
+    wins : ndarray of shape (n_methods, n_methods, n_per_class, n_splits)
+        How many images the first method got right and the second wrong.
     """
 
     methods: list[str]
@@ -30,6 +34,7 @@ class Evaluation:
     accuracy: FloatArray
     balanced_accuracy: FloatArray
     seconds: FloatArray
+    wins: IntArray
 
     def table(self) -> list[list[str]]:
         """A header, and a row per method, best first: mean ± standard deviation, in percent."""
@@ -46,13 +51,18 @@ class Evaluation:
             f"{row[0]:14}" + "".join(f"{cell:>14}" for cell in row[1:]) for row in self.table()
         )
 
-    def fisher_test(self, method: str, other: str) -> tuple[float, float]:
-        """X² and p for `method` beating `other`: a one-sided Wilcoxon test over the splits at each
-        number of labels, combined by Fisher's method (Gu 2020, eq. 16)."""
-        leads = self.accuracy[self.methods.index(method)] - self.accuracy[self.methods.index(other)]
-        p_values = [wilcoxon(d, alternative="greater").pvalue if d.any() else 1.0 for d in leads]
-        combined = combine_pvalues(p_values, "fisher")
-        return float(combined.statistic), float(combined.pvalue)
+    def fisher_test(self, method: str, other: str, per_class: int) -> tuple[float, float]:
+        """X² and p for `method` beating `other`: a one-sided Wilcoxon test over the images of each
+        split, combined over the splits by Fisher's method (Gu 2020, eq. 16)."""
+        i, k, j = (
+            self.methods.index(method),
+            self.methods.index(other),
+            self.per_class.index(per_class),
+        )
+        # An image is right or wrong, so all ranks tie, and the exact distribution is binomial.
+        wins, losses = self.wins[i, k, j], self.wins[k, i, j]
+        statistic = float(-2 * binom.logsf(wins - 1, wins + losses, 0.5).sum())
+        return statistic, float(chi2.sf(statistic, 2 * len(wins)))
 
     def advice(self) -> list[str]:
         best, *others = self._best_first()
@@ -60,7 +70,9 @@ class Evaluation:
         sentences = [f"The best method on these images is {name}."]
         if others:
             rival = self.methods[others[0]]
-            p_value = self.fisher_test(name, rival)[1]
+            # Splits share their images, so eq. 16 overstates. Here each split counts once.
+            leads = (self.accuracy[best] - self.accuracy[others[0]]).mean(axis=0)
+            p_value = wilcoxon(leads).pvalue if leads.any() else 1.0
             verdict = "is" if p_value < _LEVEL else "is not"
             sentences.append(f"Its lead over {rival} {verdict} beyond chance (p = {p_value:.2g}).")
         if len(means) > 1:
@@ -88,11 +100,11 @@ class Evaluation:
                 [self.methods[i], self.per_class[j], *(f"{value:.4f}" for value in figures)]
             )
         write_csv(folder / "accuracy.csv", rows)
-        tests = [
-            [*pair, *(f"{v:.4g}" for v in self.fisher_test(*pair))]
-            for pair in permutations(self.methods, 2)
-        ]
-        write_csv(folder / "tests.csv", [["method", "better_than", "x2", "p"], *tests])
+        cases = [(*pair, n) for pair in permutations(self.methods, 2) for n in self.per_class]
+        tests = [[*case, *(f"{value:.4g}" for value in self.fisher_test(*case))] for case in cases]
+        write_csv(
+            folder / "tests.csv", [["method", "better_than", "labels_per_class", "x2", "p"], *tests]
+        )
         self._plot(folder / "accuracy.png")
 
     def _best_first(self) -> list[int]:

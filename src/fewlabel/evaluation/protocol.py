@@ -95,7 +95,7 @@ def _feasible(per_class: Sequence[int] | None, classes: list[str], truth: IntArr
     wanted = sorted(set(per_class or [n for n in _PER_CLASS if n < sizes.min()] or [1]))
     if wanted[-1] >= sizes.min():
         raise FewLabelError(
-            f'The class "{classes[sizes.argmin()]}" has {sizes.min()} labelled, which leaves none to '
+            f'Class "{classes[sizes.argmin()]}" has {sizes.min()} labelled, which leaves none to '
             f"test on after {wanted[-1]}. Label more of it, or lower --per-class."
         )
     return wanted
@@ -113,6 +113,7 @@ def compare(
     bursts = np.arange(len(truth)) if bursts is None else bursts
     members = [np.flatnonzero(truth == code) for code in range(truth.max() + 1)]
     figures = np.empty((3, len(methods), len(per_class), n_splits))
+    wins = np.empty((len(methods), *figures.shape[1:]), int)
     for done, (split, j) in enumerate(np.ndindex(n_splits, len(per_class))):
         progress.advance("Evaluating", done, figures[0, 0].size)
         rng, y = np.random.default_rng(split), np.full(len(truth), UNLABELLED)
@@ -124,9 +125,12 @@ def compare(
                 "All labelled images are near-copies of a few. Label more varied ones."
             )
         sizes = np.bincount(truth[tested])
+        right = np.empty((len(methods), tested.sum()), np.float32)
         for i, method in enumerate(methods.values()):
             start = time.perf_counter()
-            right = (method(y.copy()) == truth)[tested]
-            recalls = np.bincount(truth[tested], right)[sizes > 0] / sizes[sizes > 0]
-            figures[:, i, j, split] = right.mean(), recalls.mean(), time.perf_counter() - start
-    return Evaluation(list(methods), per_class, *figures)
+            right[i] = (method(y.copy()) == truth)[tested]
+            recalls = np.bincount(truth[tested], right[i])[sizes > 0] / sizes[sizes > 0]
+            figures[:, i, j, split] = right[i].mean(), recalls.mean(), time.perf_counter() - start
+        wins[:, :, j, split] = right @ (1 - right).T
+    accuracy, balanced_accuracy, seconds = figures
+    return Evaluation(list(methods), per_class, accuracy, balanced_accuracy, seconds, wins)

@@ -31,12 +31,14 @@ def prune(forest: Forest, budget: int) -> IntArray:
     in_order = np.column_stack(paths).ravel()
     needed, first_use = np.unique(in_order, return_index=True)
     costs = np.cumsum(np.bincount(first_use // n_layers))
-    n_leaves = max(np.searchsorted(costs, _KEPT_SHARE * budget, "right"), len(np.unique(owners)))
+    n_leaves = max(
+        int(np.searchsorted(costs, _KEPT_SHARE * budget, "right")), len(np.unique(owners))
+    )
     kept = needed[first_use // n_layers < n_leaves]
 
     numbers = np.full(forest.size + 1, NONE)  # the extra entry takes NONE to itself
     numbers[kept] = np.arange(len(kept))
-    forest.nodes, forest.size = Nodes(*(column[kept] for column in nodes)), len(kept)
+    forest.nodes, forest.size = Nodes._make(column[kept] for column in nodes), len(kept)
     forest.nodes.parent[:] = numbers[forest.nodes.parent]
     link_families(forest.nodes, forest.newest_apex)
     return numbers
