@@ -63,6 +63,7 @@ def test_an_unseen_class_is_novel_in_the_pool_and_after_loading(classifier, per_
     y = np.where(truth == 3, -1, keep_labels(truth, per_class))[pool]
     novel = classifier.fit(X[pool], y).flags_ == "novel"
     assert novel[truth[pool] == 3].mean() > 0.9
+    assert classifier.label_distributions_[truth[pool] == 3].max(axis=1).mean() < 0.9
     assert novel[truth[pool] < 3].mean() < 0.1
     save(classifier, tmp_path / "model")
     assert np.mean(load(tmp_path / "model").assess(X[~pool]).flags == "novel") > 0.8

@@ -129,7 +129,7 @@ def test_naming_a_group_makes_it_a_class(page, example, images, tmp_path):
     with reviewing(images, tmp_path / "run", "--labels", table) as (_, address):
         page.goto(address)
         page.get_by_text("Group 1").click()
-        expect(page.locator("#accept-page")).to_contain_text("Name these 48")
+        expect(page.locator("#accept-page")).to_contain_text("Name these 32")
         page.keyboard.press("Enter")
         type_class(page, "zero")
         expect(page.locator("#grid-title")).to_have_text("zero")

@@ -14,7 +14,7 @@ from fewlabel.calibration.temperature import fit_sharpness, probabilities
 from fewlabel.neighbours.bursts import mean_pair_distance
 from fewlabel.neighbours.search import nearest, neighbours
 
-UNSURE_BELOW = 0.7
+UNSURE_BELOW, STRANGER_DISCOUNT = 0.7, 1.5
 _MAX_REFERENCES = 4000
 _SUSPECT_BELOW = 0.4  # as a share of the probability that a class would have by chance
 _COPY_DISTANCE = 1e-3
@@ -64,6 +64,9 @@ class Calibration:
         """Novelty is scaled so that rows above 1 are flagged."""
         chances = probabilities(scores, self.sharpness)
         novelty = nearest(positions, self.references, 1)[1][:, 0] / self.novel_beyond
+        # Scores only compare the known classes. A stranger may be of none, however they compare.
+        trust = np.maximum(novelty, 1)[:, None] ** -STRANGER_DISCOUNT
+        chances = trust * chances + (1 - trust) / scores.shape[1]
         flags = np.full(len(scores), "", object)
         flags[chances.max(axis=1) < UNSURE_BELOW] = Flag.UNSURE.value
         flags[novelty > 1] = Flag.NOVEL.value

@@ -89,6 +89,14 @@ def _add_embedding(parser: argparse.ArgumentParser, *, recipe: bool = True) -> N
     )
 
 
+def _add_cluster(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray",
+        metavar="ADDRESS",
+        help="embed on this Ray cluster, whose machines see IMAGES at the same path",
+    )
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="fewlabel",
@@ -137,12 +145,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_labels(label)
     _add_embedding(label)
+    _add_cluster(label)
 
     predict = command("predict", "label new images with a saved model")
     predict.add_argument("model", type=Path, metavar="MODEL", help="a run, or its model file")
     _add_images(predict)
     _add_out(predict, "RUN", _RUN)
     _add_embedding(predict, recipe=False)
+    _add_cluster(predict)
 
     review = command("review", "label images on a local page that learns as you go")
     _add_images(review, "a folder of images")
@@ -168,6 +178,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_images(embed, "a folder of images")
     _add_out(embed, "FILE.npz", "the vectors file")
     _add_embedding(embed)
+    _add_cluster(embed)
 
     evaluate = command("evaluate", "find out, on labelled images, which method and how many labels")
     _add_images(evaluate)

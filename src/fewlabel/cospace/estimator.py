@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from dataclasses import fields
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -22,8 +21,9 @@ from fewlabel.cospace.rounds import Rounds, fit_last_layer
 from fewlabel.cospace.selection import CRITERIA
 from fewlabel.embedding.backbones import UNTRAINED, recipe_for
 from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.embedder import Embedder
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
-from fewlabel.embedding.pipeline import Embedder, as_image_paths, vectors_of, with_cache
+from fewlabel.embedding.pipeline import as_image_paths, vectors_of, with_cache
 from fewlabel.embedding.runtimes import choose_device
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import UnreadableImage, describe_failure
@@ -177,6 +177,11 @@ class DeepCoSpace(DoubtingClassifier):
         self._conclude(held_out, suspects_by_ridge(held_out, frozen[known]), [(scores, positions)])
         return self
 
+    @classmethod
+    def embedding_as(cls, options: EmbeddingOptions) -> Self:
+        """It trains on one machine, so a cluster in `options` plays no part."""
+        return cls(**{name: value for name, value in vars(options).items() if name != "ray"})
+
     def check_parameters(self) -> None:
         if self.criterion not in CRITERIA:
             raise FewLabelError(f"criterion must be one of {CRITERIA}, not {self.criterion!r}.")
@@ -188,7 +193,9 @@ class DeepCoSpace(DoubtingClassifier):
             )
 
     def _options(self) -> EmbeddingOptions:
-        return EmbeddingOptions(**{f.name: getattr(self, f.name) for f in fields(EmbeddingOptions)})
+        return EmbeddingOptions(
+            self.backbone, self.weights, self.device, self.value_range, self.bands
+        )
 
     def _prepare(
         self, paths: list[Path], cache: Cache, progress: Progress

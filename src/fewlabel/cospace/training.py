@@ -23,7 +23,7 @@ from fewlabel.embedding.runtimes import BATCH_SIZE, start_runtime
 from fewlabel.files.images import read_square
 from fewlabel.files.vectors import Recipe
 from fewlabel.progress import Progress
-from fewlabel.threads import threaded_map
+from fewlabel.threads import threaded_map, usable_cores
 
 _RATE, _RATE_FROM_SCRATCH, _RATE_OF_NEW_LAYERS = 5e-5, 2e-3, 2e-3
 _PATCHES_KEPT = 0.3
@@ -57,7 +57,9 @@ class Tuner:
         trunk, recipe, run = self._trunk, self._recipe, None
         if trunk is not None:
             named = replace(recipe, layer=f"before the last {self._share:.4f}")
-            run = start_runtime(named, lambda: trunk, self._device, folder / "networks")
+            run = start_runtime(
+                named, lambda: trunk, self._device, folder / "networks", usable_cores()
+            )
 
         def work(start: int) -> NDArray[Any]:
             batch = paths[start : start + BATCH_SIZE]

@@ -4,6 +4,8 @@ import os
 import sys
 from types import ModuleType
 
+from fewlabel.errors import FewLabelError
+
 # Read when huggingface_hub is first imported, which timm does.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # torch's ONNX export may import ONNX Runtime
@@ -28,3 +30,13 @@ def import_openvino() -> ModuleType:
     import openvino
 
     return openvino
+
+
+def import_ray() -> ModuleType:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+        import ray.data
+    except ImportError:
+        raise FewLabelError('--ray needs Ray. Install fewlabel with the extra "ray".') from None
+    return ray

@@ -1,33 +1,25 @@
-"""From files to vectors: threads that each look up, decode, run and commit a batch."""
+"""From files to their vectors, on this machine or on a cluster."""
 
-import hashlib
 import os
-import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, Pixels, unit_rows
-from fewlabel.embedding.backbones import UNTRAINED, recipe_for, weights_file
+from fewlabel.arrays import FloatArray, blocks
 from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
+from fewlabel.embedding.embedder import Embedder
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
-from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, choose_device, start_runtime
-from fewlabel.errors import FewLabelError
 from fewlabel.files.folders import find_images
-from fewlabel.files.images import UnreadableImage, describe_failure, read_square
+from fewlabel.files.images import UnreadableImage
 from fewlabel.files.vectors import Embeddings, Recipe
 from fewlabel.progress import SILENT, Progress
-from fewlabel.threads import threaded_map, usable_cores
-
-if TYPE_CHECKING:
-    from fewlabel.embedding.network import Network
 
 Result = TypeVar("Result")
-Outcome = FloatArray | str
-"""A file's vector, or the reason why it has none."""
+_MAX_BYTES_IN_MEMORY = 1 << 30
 
 
 def embed(
@@ -62,20 +54,40 @@ def embed_files(
 
     def collect(cache: Cache) -> Embeddings:
         embedder = Embedder(cache, options, progress, recipe)
-        kept: list[str] = []
-        reasons, vectors = dict(skipped), np.empty((0, 0), np.float32)
-        with closing(embedder.outcomes(folder, names)) as outcomes:
-            for name, outcome in zip(names, outcomes, strict=True):
+        if options.ray and names:
+            from fewlabel.embedding.cluster import outcomes_on_cluster
+
+            outcomes = outcomes_on_cluster(folder, names, options, embedder.recipe, progress)
+        else:
+            outcomes = embedder.outcomes(folder, names)
+        reasons, is_read = dict(skipped), np.zeros(len(names), bool)
+        vectors: FloatArray = np.empty((0, 0), np.float32)
+        with closing(outcomes):
+            for row, outcome in outcomes:
                 if isinstance(outcome, str):
-                    reasons[name] = outcome
+                    reasons[names[row]] = outcome
                     continue
-                if not kept:
-                    vectors = np.empty((len(names), len(outcome)), np.float32)
-                vectors[len(kept)] = outcome
-                kept.append(name)
-        return Embeddings(kept, vectors[: len(kept)], reasons, embedder.recipe)
+                if not vectors.size:
+                    vectors = room_for_vectors(len(names), len(outcome), cache.folder)
+                vectors[row], is_read[row] = outcome, True
+        rows = np.flatnonzero(is_read)
+        for block in blocks(len(rows), vectors.shape[1]) if len(rows) < len(names) else ():
+            vectors[block] = vectors[rows[block]]
+        return Embeddings(
+            [names[row] for row in rows.tolist()], vectors[: len(rows)], reasons, embedder.recipe
+        )
 
     return with_cache(collect, progress)
+
+
+def room_for_vectors(n_rows: int, width: int, folder: Path) -> FloatArray:
+    """In memory, or for a large pool in a nameless file, at the cache's half precision."""
+    if 4 * n_rows * width <= _MAX_BYTES_IN_MEMORY:
+        return np.empty((n_rows, width), np.float32)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        if hasattr(os, "posix_fallocate"):  # a full disk under a mapping kills the process
+            os.posix_fallocate(file.fileno(), 0, 2 * n_rows * width)
+        return np.memmap(file, np.float16, "r+", shape=(n_rows, width))
 
 
 def as_image_paths(X: Any) -> list[Path] | None:
@@ -107,80 +119,3 @@ def with_cache(work: Callable[[Cache], Result], progress: Progress) -> Result:
         discard_cache()
     with Cache() as cache:
         return work(cache)
-
-
-class Embedder:
-    """Vectors of one recipe. The network is loaded when the first image needs it."""
-
-    def __init__(
-        self, cache: Cache, options: EmbeddingOptions, progress: Progress, recipe: Recipe | None
-    ) -> None:
-        self.recipe = recipe or recipe_for(options, cache, progress)
-        self._cache, self._options, self._progress = cache, options, progress
-        self._key_prefix = self.recipe.to_json()
-        self._runtime: Runtime | FewLabelError | None = None
-        self._starting = threading.Lock()
-
-    def network(self) -> "Network":
-        from fewlabel.embedding.network import Network
-
-        if self.recipe.weights == UNTRAINED:
-            return Network(self.recipe, None)
-        given = Path(self._options.weights) if self._options.weights else None
-        return Network(self.recipe, weights_file(self.recipe, given, self._cache, self._progress))
-
-    def outcomes(self, folder: Path, names: Sequence[str]) -> Generator[Outcome, None, None]:
-        def work(start: int) -> list[Outcome]:
-            return self._batch([folder / name for name in names[start : start + BATCH_SIZE]])
-
-        done = 0
-        # One thread more than cores, so that no core waits while a thread waits for the disk.
-        batches = threaded_map(work, range(0, len(names), BATCH_SIZE), usable_cores() + 1)
-        with closing(batches):
-            for batch in batches:
-                done += len(batch)
-                self._progress.advance("Embedding", done, len(names))
-                yield from batch
-
-    def _batch(self, paths: list[Path]) -> list[Outcome]:
-        keys = [self._key(path) for path in paths]
-        outcomes: dict[bytes | str, Outcome] = {key: key for key in keys if isinstance(key, str)}
-        outcomes.update(self._cache.vectors([k for k in keys if isinstance(k, bytes)]).items())
-        pictures: dict[bytes, Pixels] = {}
-        for key, path in zip(keys, paths, strict=True):
-            if isinstance(key, bytes) and key not in outcomes and key not in pictures:
-                try:
-                    pictures[key] = read_square(path, self.recipe.rendering, self.recipe.size)
-                except UnreadableImage as error:
-                    outcomes[key] = error.reason
-        fresh: dict[bytes, FloatArray] = {}
-        if pictures:
-            vectors = unit_rows(self._started()(np.stack(list(pictures.values()))))
-            # Rounded as the cache rounds them, so that the first run equals every later one.
-            fresh = dict(zip(pictures, vectors.astype(np.float16), strict=True))
-        self._cache.commit(fresh)
-        outcomes.update(fresh.items())
-        return [outcomes[key] for key in keys]
-
-    def _key(self, path: Path) -> bytes | str:
-        """The cache's key for a file, or the reason why the file cannot be opened."""
-        try:
-            if path.exists() and not path.is_file():
-                return "not a regular file"
-            return hashlib.sha256((self._key_prefix + self._cache.digest(path)).encode()).digest()
-        except OSError as error:
-            return describe_failure(path, error)
-
-    def _started(self) -> Runtime:
-        with self._starting:
-            if self._runtime is None:
-                self._progress.advance("Preparing the network")
-                try:
-                    device = choose_device(self._options.device)
-                    folder = self._cache.folder / "networks"
-                    self._runtime = start_runtime(self.recipe, self.network, device, folder)
-                except FewLabelError as error:  # kept, so that the other threads do not try too
-                    self._runtime = error
-            if isinstance(self._runtime, FewLabelError):
-                raise self._runtime
-            return self._runtime

@@ -24,7 +24,6 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing, sha256
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Recipe
-from fewlabel.threads import usable_cores
 
 if TYPE_CHECKING:
     from torch import nn
@@ -61,7 +60,7 @@ def _may_have_gpu() -> bool:
 
 
 def start_runtime(
-    recipe: Recipe, network: Callable[[], "nn.Module"], device: Device, folder: Path
+    recipe: Recipe, network: Callable[[], "nn.Module"], device: Device, folder: Path, n_cores: int
 ) -> Runtime:
     """`network` is called only where `folder` holds no converted copy of it."""
     if device != Device.CPU:
@@ -71,13 +70,13 @@ def start_runtime(
     stem = hashlib.sha256(identity.encode()).hexdigest()[:16]
     for graph in folder.glob(f"{stem}-*.xml"):
         if graph.stem == f"{stem}-{_checksum(graph)}":
-            return _openvino_runtime(graph)
+            return _openvino_runtime(graph, n_cores)
     module = network()
     try:
         converted = _convert(module, recipe.size)
     except Exception:  # a few of timm's models use operations that OpenVINO lacks
         return TorchRuntime(module, device)
-    return _openvino_runtime(_store(converted, folder, stem))
+    return _openvino_runtime(_store(converted, folder, stem), n_cores)
 
 
 def _convert(module: "nn.Module", size: int) -> Any:
@@ -113,8 +112,13 @@ def _store(model: Any, folder: Path, stem: str) -> Path:
 
 
 @functools.lru_cache(maxsize=1)
-def _openvino_runtime(graph: Path) -> Runtime:
-    settings = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(usable_cores())}
+def _openvino_runtime(graph: Path, n_cores: int) -> Runtime:
+    settings = {
+        "PERFORMANCE_HINT": "THROUGHPUT",
+        "NUM_STREAMS": str(n_cores),
+        "INFERENCE_NUM_THREADS": n_cores,
+        "ENABLE_CPU_PINNING": False,
+    }
     compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
 
     def run(pixels: Pixels) -> FloatArray:

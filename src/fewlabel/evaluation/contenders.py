@@ -47,7 +47,7 @@ def contenders(X: FloatArray, paths: list[Path], options: EmbeddingOptions) -> d
         "hp": adapted(HPClassifier()),
         "sthp-raw": transductive(STHPClassifier()),
         "hp-raw": transductive(HPClassifier()),
-        "cospace": transductive(DeepCoSpace(**vars(options)), paths),
+        "cospace": transductive(DeepCoSpace.embedding_as(options), paths),
         "probe": labels_only(probe),
         "svm": labels_only(SVC(kernel="linear", C=10)),
         "1-nn": labels_only(KNeighborsClassifier(1)),

@@ -15,6 +15,7 @@ from fewlabel.neighbours.search import nearest, neighbours
 
 MAX_ANCHORS = 10_000
 _MIN_WIDTH, _MAX_WIDTH = 256, 512
+PLAIN_IN_POSITIONS = 0.45
 REACH_PER_ROUND = (0.8, 0.9)
 # An edge that only one end wants counts for little. Otherwise the rows of a rare class, whose
 # neighbours are mostly of the common one, would be smoothed into it.
@@ -82,7 +83,7 @@ def split(views: FloatArray) -> list[FloatArray]:
 def positions(views: FloatArray) -> FloatArray:
     """Where rows lie, for judging likeness. The plain view keeps strangers apart."""
     smoothed, _, plain = split(views)
-    return np.hstack([smoothed, 0.45 * plain])
+    return np.hstack([smoothed, PLAIN_IN_POSITIONS * plain])
 
 
 def learn_geometry(sample: FloatArray, is_labelled: BoolArray, n_classes: int | None) -> Geometry:

@@ -15,10 +15,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from fewlabel.calibration.doubts import STRANGER_DISCOUNT, Calibration
 from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.cospace.estimator import DeepCoSpace
+from fewlabel.embedding.embedder import Embedder
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import Embedder, with_cache
+from fewlabel.embedding.pipeline import with_cache
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing
 from fewlabel.manifold import geometry as settings
@@ -31,7 +33,8 @@ Step = Callable[[Tensor], Tensor]
 
 
 def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Progress) -> None:
-    recipe, scores = model.require_recipe(), _scoring(model.classifier)
+    recipe, read = model.require_recipe(), _reading(model.classifier)
+    calibrated = _calibrating(model.classifier.calibration_)
     network = with_cache(lambda c: Embedder(c, options, progress, recipe).network(), progress)
 
     class Whole(nn.Module):
@@ -40,8 +43,7 @@ def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Pr
             self.network = network
 
         def forward(self, pixels: Tensor) -> Tensor:
-            vectors = normalize(self.network(pixels))
-            return torch.softmax(model.classifier.calibration_.sharpness * scores(vectors), dim=1)
+            return calibrated(*read(normalize(self.network(pixels))))
 
     example = torch.zeros(2, recipe.size, recipe.size, 3, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -79,24 +81,47 @@ def _linear(weights: Any) -> Step:
     return lambda rows: rows @ matrix + intercept
 
 
-def _scoring(classifier: Any) -> Step:
-    """From unit vectors to class scores."""
+def _reading(classifier: Any) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+    """From unit vectors to class scores and positions."""
     if isinstance(classifier, DeepCoSpace):
-        return _linear(classifier.last_layer_)
-    if isinstance(classifier, FewLabelClassifier):
-        views, head = _views(classifier.geometry_), _linear(classifier.weights_)
-        return lambda rows: head(torch.cat(views(rows), dim=1))
-    if not isinstance(classifier, Calibrated):
+        geometry, scores = None, _linear(classifier.last_layer_)
+    elif isinstance(classifier, FewLabelClassifier):
+        geometry, scores = classifier.geometry_, _linear(classifier.weights_)
+    elif isinstance(classifier, Calibrated):
+        geometry = classifier.adapter_ and classifier.adapter_.geometry_
+        scores = _nearest_prototypes(classifier.classifier_)
+    else:
         raise FewLabelError("Only a model from `fewlabel label` can be exported to ONNX.")
-    nearest = _nearest_prototypes(classifier.classifier_)
-    if classifier.adapter_ is None:
-        return nearest
-    views, shares = _views(classifier.adapter_.geometry_), (1, WHITENED_SHARE**0.5)
-    return lambda rows: nearest(
-        normalize(
-            torch.cat([s * view for s, view in zip(shares, views(rows), strict=False)], dim=1)
+    views = geometry and _views(geometry)
+
+    def read(rows: Tensor) -> tuple[Tensor, Tensor]:
+        if views:
+            smoothed, whitened, plain = views(rows)
+            if isinstance(classifier, FewLabelClassifier):
+                positions = torch.cat([smoothed, settings.PLAIN_IN_POSITIONS * plain], dim=1)
+                return scores(torch.cat([smoothed, whitened, plain], dim=1)), positions
+            rows = normalize(torch.cat([smoothed, WHITENED_SHARE**0.5 * whitened], dim=1))
+        return scores(rows), rows
+
+    return read
+
+
+def _calibrating(calibration: Calibration) -> Callable[[Tensor, Tensor], Tensor]:
+    """`Calibration.assess`."""
+    references = _constant(calibration.references)
+    squares = references.square().sum(dim=1)
+
+    def calibrated(scores: Tensor, positions: Tensor) -> Tensor:
+        distances = (squares - 2 * positions @ references.T).amin(dim=1) + positions.square().sum(
+            dim=1
         )
-    )
+        trust = (distances[:, None] / calibration.novel_beyond).clamp(min=1) ** -STRANGER_DISCOUNT
+        return (
+            trust * torch.softmax(calibration.sharpness * scores, dim=1)
+            + (1 - trust) / scores.shape[1]
+        )
+
+    return calibrated
 
 
 def _nearest_prototypes(classifier: Any) -> Step:

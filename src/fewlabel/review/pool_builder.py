@@ -6,10 +6,11 @@ from contextlib import closing
 
 import numpy as np
 
-from fewlabel.arrays import IntArray
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.embedder import Embedder
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import Embedder, with_cache
+from fewlabel.embedding.pipeline import room_for_vectors, with_cache
 from fewlabel.files.vectors import Embeddings
 from fewlabel.progress import SILENT
 from fewlabel.workflow.inputs import Source
@@ -29,7 +30,8 @@ def embed_gradually(
 
     def work(cache: Cache) -> None:
         embedder, skipped = Embedder(cache, options, SILENT, None), dict(source.skipped)
-        done, vectors = np.zeros(len(order), bool), np.empty((len(order), 0), np.float32)
+        done = np.zeros(len(order), bool)
+        vectors: FloatArray = np.empty((len(order), 0), np.float32)
 
         def hand_over() -> None:
             rows = np.flatnonzero(done)
@@ -41,12 +43,13 @@ def embed_gradually(
         with closing(
             embedder.outcomes(source.path, [source.names[row] for row in order])
         ) as outcomes:
-            for count, (row, outcome) in enumerate(zip(order.tolist(), outcomes, strict=True), 1):
+            for place, outcome in outcomes:
+                row, count = int(order[place]), place + 1
                 if isinstance(outcome, str):
                     skipped[source.names[row]] = outcome
                 else:
                     if not vectors.size:
-                        vectors = np.empty((len(order), len(outcome)), np.float32)
+                        vectors = room_for_vectors(len(order), len(outcome), cache.folder)
                     vectors[row], done[row] = outcome, True
                 on_image(row, outcome if isinstance(outcome, str) else None)
                 # Cached vectors come quicker than a pool could be made of them.

@@ -29,7 +29,7 @@ from fewlabel.workflow.methods import Method, learn
 from fewlabel.workflow.outputs import write_run
 
 Value = TypeVar("Value")
-_PAGE_SIZE = 48
+_PAGE_SIZE = 32  # as many as a laptop shows at once, so that none is accepted unseen
 
 
 class _Closed(Exception):

@@ -126,18 +126,22 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
 def _add_method_details(
     result: "Result", rows: Sequence[int], positions: FloatArray, explanations: list[Explanation]
 ) -> None:
-    def counted_from_one(number: int) -> int | None:
-        return int(number) if number > 0 else None
-
-    classifier = result.model.classifier
+    classifier, fitted = result.model.classifier, result.fitted_rows
+    records = {"round": getattr(classifier, "mined_rounds_", None)}
     if isinstance(classifier, Calibrated):
         inner = classifier.classifier_
         deciding = inner.deciding_prototypes()
         found = nearest(positions, inner.forest_.nodes.centre[deciding], 1)[0][:, 0]
-        for one, row, prototype in zip(explanations, rows, deciding[found], strict=True):
+        for one, prototype in zip(explanations, deciding[found], strict=True):
             one.prototype = int(prototype)
-            for name in ("condition", "layer", "cycle") if result.is_of_fitted_rows else ():
-                setattr(one, name, counted_from_one(getattr(inner.trace_, name)[row]))
-    elif result.is_of_fitted_rows and hasattr(classifier, "mined_rounds_"):
-        for one, row in zip(explanations, rows, strict=True):
-            one.round = counted_from_one(classifier.mined_rounds_[row])
+        if fitted is not None:
+            records = {
+                name: getattr(inner.trace_, name) for name in ("condition", "layer", "cycle")
+            }
+    if fitted is None:
+        return
+    places = np.searchsorted(fitted, rows).clip(max=len(fitted) - 1)
+    for one, row, place in zip(explanations, rows, places, strict=True):
+        for name, record in records.items():
+            if fitted[place] == row and record is not None and record[place] > 0:
+                setattr(one, name, int(record[place]))

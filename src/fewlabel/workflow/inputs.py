@@ -48,7 +48,7 @@ class Source:
         self, options: EmbeddingOptions, progress: Progress, recipe: Recipe | None = None
     ) -> Embeddings:
         if self.stored is not None:
-            if options != EmbeddingOptions(device=options.device):
+            if options != EmbeddingOptions(device=options.device, ray=options.ray):
                 raise FewLabelError(
                     f"{self.path} already holds vectors, so --backbone, --weights, --range and "
                     "--bands would do nothing. Leave them out, or give the folder of images."

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.arrays import FloatArray
+from fewlabel.calibration.doubts import Assessment
 from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.cospace.estimator import DeepCoSpace
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
+from fewlabel.labels import UNLABELLED
 from fewlabel.manifold.adapter import ManifoldAdapter
 from fewlabel.manifold.classifier import FewLabelClassifier
 from fewlabel.models.model import Model
@@ -21,6 +24,8 @@ from fewlabel.workflow.choices import METHODS
 from fewlabel.workflow.inputs import Source, encode, require_two_labelled_classes
 from fewlabel.workflow.result import Result
 from fewlabel.workflow.summary import summarise
+
+MAX_FITTED_ROWS, _ROWS_PER_BLOCK = 50_000, 30_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Method:
             return FewLabelClassifier()
         if self.name == "cospace":
             chosen = {"max_rounds": self.rounds, "trained_share": self.trained_share}
-            tuned = DeepCoSpace(**vars(options or EmbeddingOptions()))
+            tuned = DeepCoSpace.embedding_as(options or EmbeddingOptions())
             tuned.set_params(**{name: value for name, value in chosen.items() if value is not None})
             tuned.check_parameters()
             return tuned
@@ -67,14 +72,43 @@ def learn(
     classes, y = encode(given, names)
     require_two_labelled_classes(classes)
     model_led = np.array([given.picked.get(name) == Picked.REVIEWED for name in names])
+    fitted = np.arange(len(names))
     if isinstance(classifier, DeepCoSpace):
         classifier.fit([source.path / name for name in names], y, model_led, progress)
         embedded = replace(embedded, vectors=classifier.vectors_, recipe=classifier.recipe_)
-    else:
+    elif len(names) <= MAX_FITTED_ROWS:
         progress.advance("Learning")
         classifier.fit(embedded.vectors, y, model_led)
-    answers = classifier.label_distributions_, classifier.novelty_, classifier.flags_
+    else:
+        progress.advance("Learning from a sample")
+        sample = np.random.default_rng(0).choice(len(names), MAX_FITTED_ROWS, replace=False)
+        fitted = np.union1d(sample, np.flatnonzero(y != UNLABELLED))
+        classifier.fit(embedded.vectors[fitted], y[fitted], model_led[fitted])
+
     model = Model(classes, classifier, embedded.recipe)
-    result = Result(source.path, embedded, *answers, model, given, is_of_fitted_rows=True)
+    answers = Assessment(classifier.label_distributions_, classifier.novelty_, classifier.flags_)
+    if len(fitted) < len(names):
+        answers = assess_in_blocks(model, embedded.vectors, progress)
+        answers.flags[fitted] = classifier.flags_
+    progress.advance("Summing up")
+    result = Result(
+        source.path,
+        embedded,
+        answers.probabilities,
+        answers.novelty,
+        answers.flags,
+        model,
+        given,
+        fitted,
+    )
     result.summary = summarise(result, method)
     return result
+
+
+def assess_in_blocks(model: Model, vectors: FloatArray, progress: Progress) -> Assessment:
+    """Only the answers are kept, so the vectors may lie on disk."""
+    parts = []
+    for start in range(0, len(vectors), _ROWS_PER_BLOCK):
+        progress.advance("Labelling", start, len(vectors))
+        parts.append(model.assess(vectors[start : start + _ROWS_PER_BLOCK]))
+    return Assessment(*map(np.concatenate, zip(*parts, strict=True)))

@@ -11,6 +11,7 @@ from fewlabel.models.store import load
 from fewlabel.progress import SILENT, Progress
 from fewlabel.workflow import run_folder
 from fewlabel.workflow.inputs import PathLike, Source, require_outside
+from fewlabel.workflow.methods import assess_in_blocks
 from fewlabel.workflow.outputs import write_run
 from fewlabel.workflow.result import Result
 from fewlabel.workflow.summary import summarise
@@ -23,6 +24,7 @@ def predict(
     out: PathLike | None = None,
     weights: PathLike | None = None,
     device: str = Device.AUTO,
+    ray: str | None = None,
     progress: Progress = SILENT,
 ) -> Result:
     """Label a folder of images, or a vectors file, with a model or a model file.
@@ -39,9 +41,11 @@ def predict(
             raise FewLabelError(f"{out} holds a run with given labels. Choose another --out.")
         run_folder.prepare_run_folder(Path(out))
 
-    embedded = source.embed(EmbeddingOptions(weights=weights, device=device), progress, recipe)
+    embedded = source.embed(
+        EmbeddingOptions(weights=weights, device=device, ray=ray), progress, recipe
+    )
     model.require_fitting(embedded, source.path)
-    chances, novelty, flags = model.assess(embedded.vectors)
+    chances, novelty, flags = assess_in_blocks(model, embedded.vectors, progress)
     result = Result(source.path, embedded, chances, novelty, flags, model)
     result.summary = summarise(result, "predict")
     if out is not None:

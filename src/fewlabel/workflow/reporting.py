@@ -10,8 +10,9 @@ from fewlabel.arrays import FloatArray, IntArray, unit_rows
 from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.cospace.largevis import largevis
 from fewlabel.files.atomic import replacing
+from fewlabel.neighbours.bursts import mean_pair_distance
 from fewlabel.progress import Progress
-from fewlabel.prototypes.forest import Forest, halving_radii
+from fewlabel.prototypes.forest import Forest
 from fewlabel.report.pyramids import Branch, pyramid
 from fewlabel.report.rendering import render
 from fewlabel.report.wording import weakest_first
@@ -21,7 +22,7 @@ from fewlabel.workflow.result import Result
 
 # 850 thumbnails take 6.8 MB at most. Their explanations, the map and the tables take under 3.
 _MAX_THUMBNAILS, _MAX_SECTIONS, _MAX_LISTED, _MAX_GROUPS, _MAX_SKIPPED = 850, 30, 500, 6, 100
-_PER_GALLERY, _PER_ROW, _PER_GROUP, _PYRAMID_WIDTHS = 16, 5, 8, (2, 3, 2)
+_PER_GALLERY, _PER_ROW, _PER_GROUP, _PYRAMID_WIDTHS = 16, 4, 8, (1, 3, 2)
 _ROWS_PER_CLASS, _DOTS, _MAX_CAPTIONS = 400, 1500, 40
 _MAP_SIZE, _MAP_MARGIN = np.array([1100, 560]), np.array([60, 24])
 
@@ -101,7 +102,8 @@ def _section(
         forest, positions, owner = classifier.classifier_.forest_, result.positions(rows), code
     else:  # other methods have no prototypes, so Algorithm 1 is run on the class as it came out
         positions, owner = unit_rows(result.vectors[rows]), 0
-        forest = Forest.empty(halving_radii(np.pi / 2, len(_PYRAMID_WIDTHS)), positions.shape[1])
+        spread = max(mean_pair_distance(positions), 1e-6)
+        forest = Forest.empty(np.array([4, 0.7 * spread, 0.5 * spread]), positions.shape[1])
         forest.renumber_classes(np.empty(0, int), 1)
         forest.learn(positions, np.arange(len(rows)), np.zeros(len(rows), int))
     branches = pyramid(forest, owner, rows, positions, _PYRAMID_WIDTHS)

@@ -1,7 +1,7 @@
 """What a run found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
 from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
+from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
@@ -52,7 +53,8 @@ class Result:
     flags: NDArray[Any]
     model: Model
     given: GivenLabels = field(default_factory=GivenLabels)
-    is_of_fitted_rows: bool = False
+    fitted_rows: IntArray | None = None
+    """The rows that the model was fitted on, in order. None for `predict`."""
     summary: dict[str, Any] = field(default_factory=dict)
 
     def explain(self, file_name: str) -> Explanation:
@@ -97,10 +99,17 @@ class Result:
     @cached_property
     def groups(self) -> IntArray:
         """Per image, its group of images that are unlike every labelled class, from 0, or -1."""
-        if not self.is_of_fitted_rows:
+        if (held_out := self.held_out) is None:
             return np.full(len(self.file_names), NO_GROUP)
-        held_out = self.model.classifier.held_out_
         return groups_in_pool(self.novelty, held_out.rows, held_out.codes, self.positions)
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        """The answers for labelled images when they were left out. None for `predict`."""
+        if self.fitted_rows is None:
+            return None
+        held_out = self.model.classifier.held_out_
+        return replace(held_out, rows=self.fitted_rows[held_out.rows])
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.file_names)} images in {len(self.classes)} classes>"

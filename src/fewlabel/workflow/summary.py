@@ -26,7 +26,7 @@ _STEPPED_BACK_BELOW, _HELPED_ABOVE = 0.5, 0.9
 def summarise(result: Result, method: str) -> dict[str, Any]:
     is_given = result.is_given
     given, predicted = Counter(result.labels[is_given]), Counter(result.predicted[~is_given])
-    held_out = result.model.classifier.held_out_ if result.is_of_fitted_rows else None
+    held_out = result.held_out
     asked = result.probabilities[~is_given] if result.model.is_calibrated else np.empty((0, 1))
     classes = {c: {"given": given[c], "predicted": predicted[c]} for c in result.classes}
     shares = zip(*expected_recall_and_precision(asked), strict=True) if len(asked) else ()

@@ -74,7 +74,7 @@ addEventListener("click", ({ detail, target }) => {
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (byId("zoomed").open && key === ".") return byId("zoomed").close();
-  if (!store.state || event.defaultPrevented || target.closest("dialog, #search, select")) return;
+  if (!store.state || event.defaultPrevented || target.closest("dialog[open], #search, select")) return;
   if (key === "z" && (event.ctrlKey || event.metaKey)) return takeBack();
   if (event.metaKey || event.ctrlKey !== event.altKey) return; // AltGr, which types brackets, is both
   if ((key === "Enter" || key === " ") && target.matches("button:not(.cell), input")) return;

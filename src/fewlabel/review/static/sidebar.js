@@ -68,7 +68,7 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
     rows[focused]?.focus();
     if (search.value) rows[cursor]?.scrollIntoView({ block: "nearest" });
     const reading = state.n_embedded < state.n_images ? ` Reading images: ${percent(state.n_embedded / state.n_images)}.` : "";
-    byId("counts").textContent = `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading}`;
+    byId("counts").textContent = `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading || " Counts are yours + predicted."}`;
     showEstimate(state);
   }
 

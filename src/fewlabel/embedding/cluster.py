@@ -1,0 +1,111 @@
+"""Embedding on a Ray cluster, whose workers run the same code as a single machine does."""
+
+import logging
+import math
+import socket
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.embedder import Embedder, Outcome
+from fewlabel.embedding.libraries import import_ray
+from fewlabel.embedding.options import Device, EmbeddingOptions
+from fewlabel.embedding.runtimes import BATCH_SIZE
+from fewlabel.errors import FewLabelError
+from fewlabel.files.vectors import Recipe
+from fewlabel.progress import SILENT, Progress
+
+_ROWS_PER_TASK = 4 * BATCH_SIZE
+_CORES_PER_GPU = 8
+
+
+class _Worker:
+    def __init__(
+        self, folder: Path, options: EmbeddingOptions, recipe: Recipe, n_cores: int
+    ) -> None:
+        self._folder, self._embedder = folder, Embedder(Cache(), options, SILENT, recipe, n_cores)
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        """Vectors travel as bytes, since a row has either a vector or a reason."""
+        problem, outcomes = "", [""] * len(batch["row"])
+        try:
+            if not self._folder.is_dir():
+                raise FewLabelError(
+                    f"A worker cannot see {self._folder}. Mount it on every machine."
+                )
+            outcomes = [o for _, o in self._embedder.outcomes(self._folder, batch["name"].tolist())]  # type: ignore[misc]
+        except FewLabelError as error:  # raised on the driver, in one line
+            problem = str(error)
+        vectors = [b"" if isinstance(o, str) else np.asarray(o, "<f2").tobytes() for o in outcomes]
+        return {
+            "row": batch["row"],
+            "vector": np.array(vectors, object),
+            "reason": np.array([o if isinstance(o, str) else "" for o in outcomes], object),
+            "problem": np.array([problem] * len(outcomes), object),
+        }
+
+
+def outcomes_on_cluster(
+    folder: Path,
+    names: Sequence[str],
+    options: EmbeddingOptions,
+    recipe: Recipe,
+    progress: Progress,
+) -> Generator[tuple[int, Outcome], None, None]:
+    """Each name's position and outcome, in the order in which they are finished."""
+    ray, resources = import_ray(), _connect(str(options.ray), progress)
+    n_gpus = int(resources.get("GPU", 0)) if options.device != Device.CPU else 0
+    n_cores = int(resources.get("CPU", 1))
+    cores_each = max(1, min(_CORES_PER_GPU, n_cores // n_gpus)) if n_gpus else 1
+    n_workers = min(n_gpus or n_cores, math.ceil(len(names) / BATCH_SIZE))
+    step = min(_ROWS_PER_TASK, math.ceil(len(names) / n_workers))
+    weights = options.weights and Path(options.weights).absolute()
+    own = replace(options, ray=None, weights=weights, device=Device.AUTO if n_gpus else Device.CPU)
+
+    import pyarrow
+
+    table = pyarrow.table(
+        {"row": np.arange(len(names)), "name": pyarrow.array(names, pyarrow.large_string())}
+    )
+    n_blocks = min(math.ceil(len(names) / step), 10_000)
+    embedded = ray.data.from_arrow(table, override_num_blocks=n_blocks).map_batches(
+        _Worker,
+        fn_constructor_args=(folder.absolute(), own, recipe, cores_each),
+        batch_size=step,
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=n_workers),
+        num_cpus=cores_each,
+        num_gpus=1 if n_gpus else 0,
+    )
+    done = 0
+    for batch in embedded.iter_batches(batch_size=None):
+        if batch["problem"][0]:
+            raise FewLabelError(batch["problem"][0])
+        done += len(batch["row"])
+        progress.advance("Embedding", done, len(names))
+        for row, vector, reason in zip(batch["row"], batch["vector"], batch["reason"], strict=True):
+            yield int(row), reason or np.frombuffer(vector, "<f2")
+
+
+def _connect(address: str, progress: Progress) -> dict[str, float]:
+    ray = import_ray()
+    progress.advance("Connecting to Ray")
+    if not ray.is_initialized():
+        try:
+            host, colon, port = address.rpartition(":")
+            if (
+                colon and port.isdecimal() and "://" not in address
+            ):  # Ray itself retries for minutes
+                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (OSError, ValueError, OverflowError) as error:
+            raise FewLabelError(
+                f"No Ray cluster answers at {address} ({type(error).__name__}). Start one with "
+                "`ray start --head`, and give the address that it prints."
+            ) from None
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    return dict(ray.cluster_resources())

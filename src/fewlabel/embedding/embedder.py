@@ -1,0 +1,116 @@
+"""Threads that each look up, decode, run and commit a batch of files."""
+
+import hashlib
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray, Pixels, unit_rows
+from fewlabel.embedding.backbones import UNTRAINED, recipe_for, weights_file
+from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, choose_device, start_runtime
+from fewlabel.errors import FewLabelError
+from fewlabel.files.images import UnreadableImage, describe_failure, read_square
+from fewlabel.files.vectors import Recipe
+from fewlabel.progress import Progress
+from fewlabel.threads import threaded_map, usable_cores
+
+if TYPE_CHECKING:
+    from fewlabel.embedding.network import Network
+
+Outcome = FloatArray | str
+"""A file's vector, or the reason why it has none."""
+
+
+class Embedder:
+    """Vectors of one recipe. The network is loaded when the first image needs it."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        options: EmbeddingOptions,
+        progress: Progress,
+        recipe: Recipe | None = None,
+        n_cores: int | None = None,
+    ) -> None:
+        self.recipe = recipe or recipe_for(options, cache, progress)
+        self._cache, self._options, self._progress = cache, options, progress
+        self._n_cores = n_cores or usable_cores()
+        self._key_prefix = self.recipe.to_json()
+        self._runtime: Runtime | FewLabelError | None = None
+        self._starting = threading.Lock()
+
+    def network(self) -> "Network":
+        from fewlabel.embedding.network import Network
+
+        if self.recipe.weights == UNTRAINED:
+            return Network(self.recipe, None)
+        given = Path(self._options.weights) if self._options.weights else None
+        return Network(self.recipe, weights_file(self.recipe, given, self._cache, self._progress))
+
+    def outcomes(
+        self, folder: Path, names: Sequence[str]
+    ) -> Generator[tuple[int, Outcome], None, None]:
+        """Each name's position and outcome."""
+
+        def work(start: int) -> list[Outcome]:
+            return self._batch([folder / name for name in names[start : start + BATCH_SIZE]])
+
+        done = 0
+        # One thread more than cores, so that no core waits while a thread waits for the disk.
+        batches = threaded_map(work, range(0, len(names), BATCH_SIZE), self._n_cores + 1)
+        with closing(batches):
+            for batch in batches:
+                yield from enumerate(batch, done)
+                done += len(batch)
+                self._progress.advance("Embedding", done, len(names))
+
+    def _batch(self, paths: list[Path]) -> list[Outcome]:
+        keys = [self._key(path) for path in paths]
+        outcomes: dict[bytes | str, Outcome] = {key: key for key in keys if isinstance(key, str)}
+        outcomes.update(self._cache.vectors([k for k in keys if isinstance(k, bytes)]).items())
+        pictures: dict[bytes, Pixels] = {}
+        for key, path in zip(keys, paths, strict=True):
+            if isinstance(key, bytes) and key not in outcomes and key not in pictures:
+                try:
+                    pictures[key] = read_square(path, self.recipe.rendering, self.recipe.size)
+                except UnreadableImage as error:
+                    outcomes[key] = error.reason
+        fresh: dict[bytes, FloatArray] = {}
+        if pictures:
+            vectors = unit_rows(self._started()(np.stack(list(pictures.values()))))
+            # Rounded as the cache rounds them, so that the first run equals every later one.
+            fresh = dict(zip(pictures, vectors.astype(np.float16), strict=True))
+        self._cache.commit(fresh)
+        outcomes.update(fresh.items())
+        return [outcomes[key] for key in keys]
+
+    def _key(self, path: Path) -> bytes | str:
+        """The cache's key for a file, or the reason why the file cannot be opened."""
+        try:
+            if path.exists() and not path.is_file():
+                return "not a regular file"
+            return hashlib.sha256((self._key_prefix + self._cache.digest(path)).encode()).digest()
+        except OSError as error:
+            return describe_failure(path, error)
+
+    def _started(self) -> Runtime:
+        with self._starting:
+            if self._runtime is None:
+                self._progress.advance("Preparing the network")
+                try:
+                    device = choose_device(self._options.device)
+                    folder = self._cache.folder / "networks"
+                    self._runtime = start_runtime(
+                        self.recipe, self.network, device, folder, self._n_cores
+                    )
+                except FewLabelError as error:  # kept, so that the other threads do not try too
+                    self._runtime = error
+            if isinstance(self._runtime, FewLabelError):
+                raise self._runtime
+            return self._runtime
