@@ -1,6 +1,8 @@
 """Gu (2020), Algorithms 1 and 2, transcribed one row and one prototype at a time."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import count
 from math import cos, exp, inf
 
 import numpy as np
@@ -67,23 +69,27 @@ class PaperSTHP:
         return None
 
     def chunk(self, X, y):
+        self.primed = getattr(self, "primed", None) or deepcopy(self)
         for row, (x, label) in enumerate(zip(X, y, strict=True), self.n_seen):
             if label == -1:
                 self.pool[row] = x / np.linalg.norm(x)
             else:
                 self.learn(row, x / np.linalg.norm(x), label)
+                self.primed.learn(row, x / np.linalg.norm(x), label)
         self.n_seen += len(X)
         # Not in the paper: earlier rows are tried again only once enough new ones have come.
         self.since_retry += len(X)
         resting = {row: x for row, x in self.pool.items() if row < self.n_seen - len(X)}
-        if max(y) != -1 or 4 * self.since_retry >= len(resting):
+        if retrying := max(y) != -1 or self.since_retry >= 25:
             resting, self.since_retry = {}, 0
         self.pool = {row: x for row, x in self.pool.items() if row not in resting}
-        cycle = 0
-        while chosen := [(j[0], row, j[1]) for row, x in self.pool.items() if (j := self.judge(x))]:
-            cycle += 1
+        for cycle in count(1) if retrying else [1]:
+            judge = self.primed.judge if cycle == 1 else self.judge
+            chosen = [(j[0], row, j[1]) for row, x in self.pool.items() if (j := judge(x))]
+            if not chosen and cycle > 1:
+                break
             for turn, row, label in sorted(chosen):
                 self.learn(row, self.pool.pop(row), label)
                 self.taken[row] = (cycle, 2, turn + 1) if turn < len(self.radii) else (cycle, 3, -1)
-        self.pool = resting | self.pool
+        self.pool = dict(list((resting | self.pool).items())[-25:])
         return self

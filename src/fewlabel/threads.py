@@ -1,16 +1,20 @@
 """Spreading work that releases the GIL over the machine's cores."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@cache
 def usable_cores() -> int:
     """Unlike `os.cpu_count`, this heeds a container's quota."""
     return int(cpu_count())
@@ -31,3 +35,29 @@ def threaded_map(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+_BLAS_IS_LIMITED = threading.Lock()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def for_each_block(work: Callable[[slice], None], slices: Iterable[slice]) -> None:
+    """Do `work` for each of `slices` on all cores, or in line if another call already uses them.
+
+    BLAS's own threads help only the products. Giving each core whole blocks helps everything
+    between them too, provided that BLAS keeps to one thread meanwhile.
+    """
+    slices = list(slices)
+    if len(slices) < 2 * usable_cores() or not _BLAS_IS_LIMITED.acquire(blocking=False):
+        for block in slices:
+            work(block)
+        return
+    try:
+        with _blas().limit(limits=1, user_api="blas"):
+            deque(threaded_map(work, slices), maxlen=0)
+    finally:
+        _BLAS_IS_LIMITED.release()

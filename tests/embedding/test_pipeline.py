@@ -41,7 +41,8 @@ def test_the_default_is_the_class_token_and_mean_patch_of_the_whole_frame(photog
     model = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=224).eval()
     tokens = model.forward_features(timm_input(photograph))[0].numpy()
     expected = np.r_[tokens[0], tokens[1:].mean(axis=0)]
-    assert cosine(embed([photograph]).vectors[0], expected) > 0.998
+    assert cosine(embed([photograph], exact=True).vectors[0], expected) > 0.998
+    assert cosine(embed([photograph]).vectors[0], expected) > 0.98
 
 
 def test_any_timm_model_goes_by_its_name(photograph):

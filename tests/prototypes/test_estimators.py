@@ -59,7 +59,7 @@ def test_fit_and_its_trace_equal_the_plain_transcription(case):
 @given(cases(), st.integers(1, 30))
 def test_chunks_equal_the_plain_transcription(case, size):
     X, y, settings, paper = case
-    model = STHPClassifier(**settings)
+    model = STHPClassifier(**settings, max_undecided=25)
     unlabelled = np.flatnonzero(y == -1)[:40]
     for rows in [np.flatnonzero(y != -1), *np.split(unlabelled, range(size, 40, size))]:
         model.partial_fit(X[rows], y[rows])
@@ -115,3 +115,10 @@ def test_hp_ignores_unlabelled_rows(digits):
 def test_a_wrong_setting_is_named(digits, setting):
     with pytest.raises(FewLabelError, match=next(iter(setting))):
         STHPClassifier(**setting).fit(digits.X, digits.y)
+
+
+def test_bounding_distances_changes_no_answer(example, monkeypatch):
+    monkeypatch.setattr("fewlabel.prototypes.hp._PAIRS_WORTH_BOUNDING", 0)
+    X, y = example.embedded.vectors, keep_labels(example.codes, 4)
+    model = STHPClassifier().fit(X, y)
+    assert_array_equal(model.transduction_[y == -1], model.predict(X[y == -1]))

@@ -63,6 +63,9 @@ def _add_embedding(parser: argparse.ArgumentParser, *, recipe: bool = True) -> N
             help="any timm model, such as vgg16 or resnet50 (default: DINOv2-S)",
         )
         group.add_argument(
+            "--exact", action="store_true", help="never round the default backbone to 8 bits"
+        )
+        group.add_argument(
             "--range",
             dest="value_range",
             type=float,

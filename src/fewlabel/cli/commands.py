@@ -33,7 +33,7 @@ def _embedding_words(options: dict[str, Any]) -> list[object]:
     for name, flag in flags.items():
         if (value := options.get(name)) not in (None, DEFAULT_BACKBONE):
             words += [flag, *value] if isinstance(value, list) else [flag, value]
-    return words
+    return words + ["--exact"] * bool(options.get("exact"))
 
 
 def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None:

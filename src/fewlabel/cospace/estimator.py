@@ -179,8 +179,8 @@ class DeepCoSpace(DoubtingClassifier):
 
     @classmethod
     def embedding_as(cls, options: EmbeddingOptions) -> Self:
-        """It trains on one machine, so a cluster in `options` plays no part."""
-        return cls(**{name: value for name, value in vars(options).items() if name != "ray"})
+        """It trains the exact network on one machine, whatever `options` say of those."""
+        return cls(**{n: value for n, value in vars(options).items() if n not in ("ray", "exact")})
 
     def check_parameters(self) -> None:
         if self.criterion not in CRITERIA:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.libraries import import_hub, import_timm
-from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Recipe
@@ -52,7 +52,8 @@ def recipe_for(
             _published_weights(backbone, cache, progress), cache
         )
         cache.remember(fact, digest)
-    return Recipe(backbone.name, digest, backbone.layer, backbone.size, rendering)
+    rounded = backbone.name == DEFAULT_BACKBONE and not (options.exact or to_train)
+    return Recipe(backbone.name, digest, backbone.layer, backbone.size, rendering, rounded)
 
 
 def weights_file(recipe: Recipe, given: Path | None, cache: Cache, progress: Progress) -> Path:

@@ -29,6 +29,8 @@ class EmbeddingOptions:
         The values shown as black and white in files of over 8 bits. By default each file's own.
     bands : (red, green, blue), optional
         The bands of TIFF files to show, counted from 1.
+    exact : bool
+        Never round the default backbone to 8 bits, which is half as quick again on a CPU.
     ray : str, optional
         The address of a Ray cluster to embed on. Its machines must see the images at the same path.
     """
@@ -38,4 +40,5 @@ class EmbeddingOptions:
     device: str = Device.AUTO
     value_range: tuple[float, float] | None = None
     bands: tuple[int, int, int] | None = None
+    exact: bool = False
     ray: str | None = None

@@ -66,17 +66,32 @@ def start_runtime(
     if device != Device.CPU:
         return TorchRuntime(network(), device)
     openvino = import_openvino()
-    identity = replace(recipe, rendering=Rendering()).to_json() + openvino.__version__
+    rounded = recipe.rounded and _has_8_bit_products()
+    identity = (
+        replace(recipe, rendering=Rendering(), rounded=rounded).to_json() + openvino.__version__
+    )
     stem = hashlib.sha256(identity.encode()).hexdigest()[:16]
     for graph in folder.glob(f"{stem}-*.xml"):
         if graph.stem == f"{stem}-{_checksum(graph)}":
             return _openvino_runtime(graph, n_cores)
     module = network()
+    if rounded:
+        from fewlabel.embedding.quantising import quantise
+
+        quantise(module, recipe.size)
     try:
         converted = _convert(module, recipe.size)
     except Exception:  # a few of timm's models use operations that OpenVINO lacks
         return TorchRuntime(module, device)
     return _openvino_runtime(_store(converted, folder, stem), n_cores)
+
+
+def _has_8_bit_products() -> bool:
+    """Without VNNI, x86 sums 8-bit products in 16 bits, which overflows."""
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features() if platform.machine().lower() in ("x86_64", "amd64") else {}
+    return bool(features.get("avx512vnni") or features.get("avxvnni"))
 
 
 def _convert(module: "nn.Module", size: int) -> Any:
@@ -138,8 +153,10 @@ class TorchRuntime:
 
         # A GPU picks its kernels by shape: at one batch size, a vector depends on its image only.
         on_gpu = self._device != Device.CPU
-        padding = [(0, BATCH_SIZE - len(pixels) if on_gpu else 0), (0, 0), (0, 0), (0, 0)]
-        batch = torch.from_numpy(np.pad(pixels, padding))
+        missing = BATCH_SIZE - len(pixels) if on_gpu else 0
+        batch = torch.from_numpy(
+            np.pad(pixels, [(0, missing), *[(0, 0)] * 3]) if missing else pixels
+        )
         half = torch.autocast(self._device, torch.float16, enabled=on_gpu)
         with self._lock, torch.inference_mode(), half:
             return self._module(batch.to(self._device))[: len(pixels)].float().cpu().numpy()

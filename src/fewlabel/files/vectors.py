@@ -29,6 +29,8 @@ class Recipe:
     layer: str
     size: int
     rendering: Rendering = field(default_factory=Rendering)
+    rounded: bool = False
+    """Whether 8-bit products are allowed, on machines where they are quicker."""
     tuning: str | None = None
     """The SHA-256 of `tuned`."""
     tuned: dict[str, NDArray[Any]] = field(default_factory=dict, compare=False, repr=False)

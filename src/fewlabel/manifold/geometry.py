@@ -12,6 +12,7 @@ from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_len
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.graphs import averaging, edges, smooth
 from fewlabel.neighbours.search import nearest, neighbours
+from fewlabel.threads import for_each_block
 
 MAX_ANCHORS = 10_000
 _MIN_WIDTH, _MAX_WIDTH = 256, 512
@@ -58,7 +59,8 @@ class Geometry:
         anchors = self.anchors.astype(np.float32)
         # Half precision lets a million rows fit in 1.5 GB.
         views = np.empty((len(X), 3 * width + 1), np.float16)
-        for block in blocks(*X.shape):
+
+        def fill(block: slice) -> None:
             plain = _plain_view(unit_rows(X[block]), self.basis, self.centre, self.spread)
             smoothed = whitened = unit_rows(plain[:, :-1] @ self.whitening)
             if k > 0:
@@ -71,6 +73,8 @@ class Geometry:
                 smoothed = unit_rows(reach * pull + (1 - reach) * whitened)
             for view, values in zip(split(views[block]), (smoothed, whitened, plain), strict=True):
                 view[:] = values
+
+        for_each_block(fill, blocks(*X.shape))
         return views
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths
+from fewlabel.threads import for_each_block
 
 _STRIDE = 32
 
@@ -39,11 +40,14 @@ def nearest(queries: FloatArray, references: FloatArray, k: int) -> tuple[IntArr
     half_squares = squared_lengths(references) / 2
     columns = np.zeros((len(queries), k), np.int32)
     distances = np.full((len(queries), k), 1e30, np.float32)
-    for block in blocks(len(queries), max(references.shape)) if k else ():
+
+    def search(block: slice) -> None:
         rows = np.asarray(queries[block], np.float32)
         # |q - r|^2 / 2 = |q|^2 / 2 + (|r|^2 / 2 - q.r), and only the bracket orders the r.
         _keep_smallest(rows @ references.T, half_squares, distances[block], columns[block])
         distances[block] = np.maximum(2 * distances[block] + squared_lengths(rows)[:, None], 0)
+
+    for_each_block(search, blocks(len(queries), max(references.shape)) if k else ())
     return columns, distances
 
 

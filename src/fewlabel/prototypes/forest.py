@@ -1,14 +1,17 @@
 """The prototype hierarchies of all classes (Gu 2020, section 3). Distances are squared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
-from fewlabel.arrays import FloatArray, IntArray, blocks
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.prototypes.kernels import NONE, Nodes, keep_best_per_class, learn_rows
+from fewlabel.threads import for_each_block
 
 _PROTOTYPES_PER_PRODUCT = 1024
+_BOUND_WIDTH, _BOUND_SAMPLE, _ROUNDING = 96, 4000, 1e-5
 
 
 def halving_radii(theta: float, n_layers: int) -> FloatArray:
@@ -90,3 +93,35 @@ class Forest:
                 similarities = X[rows[block]] @ centres.T
                 keep_best_per_class(similarities, chunk, owners, best[block], winner[block])
         return np.maximum(2 - 2 * best, 0), winner
+
+    def surely_nearest(
+        self, X: FloatArray, rows: IntArray, own: IntArray, candidates: IntArray
+    ) -> BoolArray:
+        """Rows to which no candidate of another class can be nearer than their `own` prototype.
+
+        Keeping a vector's main directions, and only the length of the rest, never lengthens a
+        distance. So a scan at a fraction of the width gives lower bounds.
+        """
+        centres = self.nodes.centre[: self.size]
+        sample = centres[:: 1 + self.size // _BOUND_SAMPLE]
+        basis = randomized_svd(sample, _BOUND_WIDTH, n_iter=1, random_state=0)[2].T
+
+        def narrowed(vectors: FloatArray) -> FloatArray:
+            main = vectors @ basis
+            return np.column_stack(
+                [main, np.sqrt(np.maximum(1 - squared_lengths(main), 0) + _ROUNDING)]
+            )
+
+        narrow = replace(self, nodes=self.nodes._replace(centre=narrowed(centres)))
+        sure = np.empty(len(rows), bool)
+
+        def settle(block: slice) -> None:
+            vectors, places = X[rows[block]], np.arange(block.stop - block.start)
+            bounds, _ = narrow.nearest(narrowed(vectors), places, candidates)
+            bounds[places, self.nodes.owner[own[block]]] = np.inf
+            sure[block] = (
+                bounds.min(axis=1) > squared_lengths(vectors - centres[own[block]]) + _ROUNDING
+            )
+
+        for_each_block(settle, blocks(len(rows), 4 * X.shape[1]))
+        return sure

@@ -16,6 +16,8 @@ from fewlabel.prototypes.forest import Forest, halving_radii
 from fewlabel.prototypes.kernels import NONE
 from fewlabel.prototypes.self_training import Trace
 
+_PAIRS_WORTH_BOUNDING = 50_000_000
+
 
 class HPClassifier(ClassifierMixin, BaseEstimator):
     """The hierarchical prototype-based classifier (Gu 2020, section 3).
@@ -161,9 +163,12 @@ class HPClassifier(ClassifierMixin, BaseEstimator):
         # A row that is a prototype by itself lies at distance 0 from it, and needs no scan.
         nodes = self.forest_.nodes
         own = self.trace_.prototypes[unlabelled, self._deciding_layer(len(self.forest_.radii))]
-        alone = (own != NONE) & (nodes.support[own] == 1)
-        codes[unlabelled[alone]] = nodes.owner[own[alone]]
-        codes[unlabelled[~alone]] = self._distances(X, unlabelled[~alone]).argmin(axis=1)
+        settled = (own != NONE) & (nodes.support[own] == 1)
+        if len(unlabelled) * self.forest_.size > _PAIRS_WORTH_BOUNDING and X.shape[1] > 256:
+            rest, deciding = (own != NONE) & ~settled, self.deciding_prototypes()
+            settled[rest] = self.forest_.surely_nearest(X, unlabelled[rest], own[rest], deciding)
+        codes[unlabelled[settled]] = nodes.owner[own[settled]]
+        codes[unlabelled[~settled]] = self._distances(X, unlabelled[~settled]).argmin(axis=1)
         self.transduction_ = self.classes_[codes]
 
     def _learn(self, X: FloatArray, given: IntArray, owners: IntArray) -> Trace:

@@ -47,6 +47,6 @@ def refine_prototypes(
     weights = np.where(is_given, _GIVEN_WEIGHT, 1) / np.bincount(answers)[answers]
     targets = np.eye(forest.n_classes)[answers]
     penalty, alone = _PENALTY / forest.n_classes, np.arange(len(X))
-    turns, _ = ridge(X - X.mean(axis=0), targets, weights / weights.sum(), alone, penalty)
+    turns, _ = ridge(X, targets, weights / weights.sum(), alone, penalty)
     centres, owners = forest.nodes.centre[: forest.size], forest.nodes.owner[: forest.size]
     centres[:] = unit_rows(centres + _STEP * turns.T.astype(np.float32)[owners])

@@ -87,22 +87,31 @@ class _Coverage:
 
 def self_train(
     forest: Forest,
+    primed: Forest,
     X: FloatArray,
     waiting: IntArray,
     trace: Trace,
     gamma: float,
     conditions: Collection[int],
+    repeat: bool,
 ) -> None:
-    """Learn from the sorted rows `waiting`, until a cycle takes none."""
+    """Teach `forest` the sorted rows `waiting`: for one cycle, or until a cycle takes none.
+
+    The first cycle judges by `primed`, the trees of the given labels alone. On a whole pool those
+    equal `forest`. In a stream they keep the rows that happened to come first from deciding the
+    class of all later ones.
+    """
     n_layers = len(forest.radii)
-    coverage = {layer: _Coverage(forest, X, layer) for layer in range(1, n_layers)}
     paths: IntArray = np.empty((0, n_layers), np.int64)
-    for cycle in count(1):
+    for cycle in count(1) if repeat else [1]:
         if len(waiting) == 0:
             return
+        if cycle <= 2:
+            judge = primed if cycle == 1 else forest
+            coverage = {layer: _Coverage(judge, X, layer) for layer in range(1, n_layers)}
         # Stage 1 judges every row against the same trees. `turn` is the layer that takes a
         # row, or `n_layers` for Condition 3.
-        apex_distances, _ = forest.nearest(X, waiting, forest.in_layer(0))
+        apex_distances, _ = judge.nearest(X, waiting, judge.in_layer(0))
         turn, owners = np.full(len(waiting), NONE), apex_distances.argmin(axis=1)
         for layer in range(n_layers) if 2 in conditions else ():
             open_ = np.flatnonzero(turn == NONE)
@@ -117,7 +126,7 @@ def self_train(
 
         # Stage 2 learns in the order of the author's program: by turn, then by row.
         taken = np.flatnonzero(turn != NONE)
-        if len(taken) == 0:
+        if len(taken) == 0 and cycle > 1:
             return
         taken = taken[np.argsort(turn[taken], kind="stable")]
         rows, by_radius = waiting[taken], turn[taken] < n_layers

@@ -11,6 +11,7 @@ from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
 from fewlabel.errors import FewLabelError
 from fewlabel.labels import UNLABELLED
 from fewlabel.neighbours.search import nearest
+from fewlabel.prototypes.forest import Forest
 from fewlabel.prototypes.hp import HPClassifier
 from fewlabel.prototypes.kernels import NONE
 from fewlabel.prototypes.pruning import prune
@@ -18,7 +19,6 @@ from fewlabel.prototypes.second_opinion import refine_prototypes, second_opinion
 from fewlabel.prototypes.self_training import Trace, self_train
 
 _MAX_DEPTH = 5
-_RETRIES_PER_NEW_ROW = 4
 
 
 class STHPClassifier(HPClassifier):
@@ -28,8 +28,8 @@ class STHPClassifier(HPClassifier):
     unlabelled rows whose class is clear. With no option set, `fit` is exactly as published.
 
     `partial_fit` takes chunks of any size, down to one unlabelled row. Rows that no condition
-    takes wait in a buffer, which is tried again when labels come, and otherwise once a quarter
-    as many new rows have come as are waiting.
+    takes wait in a buffer. It is tried again when labels come, and after every `max_undecided`
+    rows, by when the trees have grown evenly enough to judge what the labels alone could not.
 
     Parameters
     ----------
@@ -54,6 +54,8 @@ class STHPClassifier(HPClassifier):
     ----------
     classes_, n_prototypes_, forest_, transduction_, trace_
         As for `HPClassifier`.
+    primed_ : Forest
+        The trees of the given labels alone, by which each row is judged first.
     undecided_ : ndarray of shape (n_undecided, n_features)
         The buffer, at unit length.
     new_groups_ : ndarray of shape (n_samples,)
@@ -61,7 +63,12 @@ class STHPClassifier(HPClassifier):
         out of self-training; `transduction_` still gives their nearest class.
     """
 
-    stored_attributes = (*HPClassifier.stored_attributes, "undecided_", "rows_since_retry_")
+    stored_attributes = (
+        *HPClassifier.stored_attributes,
+        "primed_",
+        "undecided_",
+        "rows_since_retry_",
+    )
     _set_aside: Sequence[int] | IntArray = ()
 
     def __init__(
@@ -109,6 +116,7 @@ class STHPClassifier(HPClassifier):
         self._set_aside = set_aside
         self._learn_chunk(X, classes, codes)
         self._set_aside = set_aside[:0]
+        self.primed_.trim()
         if self.refine:
             refine_prototypes(self.forest_, X[rows], answers, codes[rows] != UNLABELLED)
             nearest_class = self._distances(X).argmin(axis=1)
@@ -125,21 +133,33 @@ class STHPClassifier(HPClassifier):
             raise FewLabelError('n_layers="auto" needs a whole pool. Call fit before partial_fit.')
         super()._start(n_features, n_layers)
         self.undecided_: FloatArray = np.empty((0, n_features), np.float32)
-        self.rows_since_retry_ = 0
+        self.primed_, self.rows_since_retry_ = Forest.empty(self.forest_.radii, n_features), 0
+
+    def _add_classes(self, classes: NDArray[Any]) -> None:
+        known = self.classes_
+        super()._add_classes(classes)
+        if len(self.classes_) > len(known):
+            self.primed_.renumber_classes(np.searchsorted(self.classes_, known), len(self.classes_))
 
     def _learn(self, X: FloatArray, given: IntArray, owners: IntArray) -> Trace:
         self.rows_since_retry_ += len(X)
-        retrying = len(given) or _RETRIES_PER_NEW_ROW * self.rows_since_retry_ >= len(
-            self.undecided_
-        )
+        retrying = len(given) > 0 or self.rows_since_retry_ >= self.max_undecided
         n_earlier = len(self.undecided_) if retrying else 0
         pool = np.concatenate([self.undecided_, X]) if n_earlier else X
         trace = super()._learn(pool, given + n_earlier, owners)
+        self.primed_.learn(X, given, owners)
         waiting = np.setdiff1d(np.flatnonzero(trace.cycle == NONE), self._set_aside)
         # With one class seen so far, nothing could speak against it, and it would take every row.
         if np.count_nonzero(self.forest_.newest_apex != NONE) >= 2:
             self_train(
-                self.forest_, pool, waiting, trace, self.gamma, np.ravel(self.conditions).tolist()
+                self.forest_,
+                self.primed_,
+                pool,
+                waiting,
+                trace,
+                self.gamma,
+                np.ravel(self.conditions).tolist(),
+                retrying,
             )
 
         left = waiting[trace.cycle[waiting] == NONE]
@@ -152,4 +172,6 @@ class STHPClassifier(HPClassifier):
             self.undecided_ = buffer[max(len(buffer) - self.max_undecided, 0) :]
         if self.max_prototypes and self.forest_.size > self.max_prototypes:
             trace.prototypes = prune(self.forest_, self.max_prototypes)[trace.prototypes]
+        if self.max_prototypes and self.primed_.size > self.max_prototypes:
+            prune(self.primed_, self.max_prototypes)
         return trace.of(slice(n_earlier, None))

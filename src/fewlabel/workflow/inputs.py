@@ -50,8 +50,8 @@ class Source:
         if self.stored is not None:
             if options != EmbeddingOptions(device=options.device, ray=options.ray):
                 raise FewLabelError(
-                    f"{self.path} already holds vectors, so --backbone, --weights, --range and "
-                    "--bands would do nothing. Leave them out, or give the folder of images."
+                    f"{self.path} already holds vectors, so the options for embedding would do "
+                    "nothing. Leave them out, or give the folder of images."
                 )
             return self.stored
         embedded = embed_files(self.path, self.names, self.skipped, options, progress, recipe)

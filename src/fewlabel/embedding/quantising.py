@@ -1,0 +1,74 @@
+"""The default backbone with 8-bit products, for processors that have instructions for them."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.datasets import load_sample_images
+from torch import Tensor, nn
+
+# SmoothQuant (Xiao et al. 2023): how much of a channel's range moves from input to weights.
+# After the activation, which channels fire depends on the picture, so less is read into them.
+_MIGRATION, _MIGRATION_AFTER_ACTIVATION = 0.6, 0.45
+_HEADROOM = 1.1
+
+
+class _Linear8(nn.Module):
+    """Rounds as 8-bit arithmetic does, in the pattern that OpenVINO replaces by that arithmetic."""
+
+    def __init__(
+        self, linear: nn.Linear, inputs: Tensor, migration: float, norm: nn.LayerNorm | None = None
+    ) -> None:
+        super().__init__()
+        ranges = (
+            inputs.abs().amax(dim=0).clamp(min=1e-3),
+            linear.weight.abs().amax(dim=0).clamp(min=1e-5),
+        )
+        scale = ranges[0] ** migration / ranges[1] ** (1 - migration)
+        self.shrink = 1 / scale if norm is None else None
+        if norm is not None:  # the layer before can divide for nothing
+            norm.weight /= scale
+            norm.bias /= scale
+        scaled, weights = inputs / scale, linear.weight * scale
+        low, high = _HEADROOM * float(scaled.min()), _HEADROOM * float(scaled.max())
+        self.step, self.zero = (high - low) / 255, round(-255 * low / (high - low))
+        self.weight_steps = weights.abs().amax(dim=1, keepdim=True).clamp(min=1e-9) / 127
+        self.weights, self.bias = (weights / self.weight_steps).round().to(torch.int8), linear.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        scaled = inputs if self.shrink is None else inputs * self.shrink
+        rounded = torch.fake_quantize_per_tensor_affine(scaled, self.step, self.zero, 0, 255)
+        return nn.functional.linear(rounded, self.weights.float() * self.weight_steps, self.bias)
+
+
+@torch.no_grad()
+def quantise(network: Any, size: int) -> None:
+    """Ranges come from two fixed photographs, so that no vector depends on the user's others."""
+    seen: dict[nn.Module, Tensor] = {}
+    hooks = [
+        layer.register_forward_pre_hook(
+            lambda layer, inputs: seen.update({layer: inputs[0].flatten(0, 1)})
+        )
+        for layer in network.modules()
+        if isinstance(layer, nn.Linear)
+    ]
+    network(_calibration_pictures(size))
+    for hook in hooks:
+        hook.remove()
+    for block in network.backbone.blocks:
+        attention, mlp = block.attn, block.mlp
+        attention.qkv = _Linear8(attention.qkv, seen[attention.qkv], _MIGRATION, block.norm1)
+        attention.proj = _Linear8(attention.proj, seen[attention.proj], _MIGRATION)
+        mlp.fc1 = _Linear8(mlp.fc1, seen[mlp.fc1], _MIGRATION, block.norm2)
+        mlp.fc2 = _Linear8(mlp.fc2, seen[mlp.fc2], _MIGRATION_AFTER_ACTIVATION)
+
+
+def _calibration_pictures(size: int) -> Tensor:
+    rng, crops = np.random.default_rng(0), []
+    for photograph in load_sample_images().images:
+        for side in (420, 200, 100, 40):
+            top, left = rng.integers(np.subtract(photograph.shape[:2], side))
+            crop = Image.fromarray(photograph[top : top + side, left : left + side])
+            crops.append(np.asarray(crop.resize((size, size))))
+    return torch.tensor(np.stack(crops))
