@@ -1,5 +1,6 @@
 """The default backbone with 8-bit products, for processors that have instructions for them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ class _Linear8(nn.Module):
     """Rounds as 8-bit arithmetic does, in the pattern that OpenVINO replaces by that arithmetic."""
 
     def __init__(
-        self, linear: nn.Linear, inputs: Tensor, migration: float, norm: nn.LayerNorm | None = None
+        self, linear: nn.Linear, inputs: Tensor, migration: float, before: Sequence[Tensor] = ()
     ) -> None:
         super().__init__()
         ranges = (
@@ -26,10 +27,10 @@ class _Linear8(nn.Module):
             linear.weight.abs().amax(dim=0).clamp(min=1e-5),
         )
         scale = ranges[0] ** migration / ranges[1] ** (1 - migration)
-        self.shrink = 1 / scale if norm is None else None
-        if norm is not None:  # the layer before can divide for nothing
-            norm.weight /= scale
-            norm.bias /= scale
+        # Where parameters `before` make the input, dividing those costs nothing at run time.
+        self.shrink = None if before else 1 / scale
+        for parameter in before:
+            parameter.div_(scale.view(-1, *[1] * (parameter.ndim - 1)))
         scaled, weights = inputs / scale, linear.weight * scale
         low, high = _HEADROOM * float(scaled.min()), _HEADROOM * float(scaled.max())
         self.step, self.zero = (high - low) / 255, round(-255 * low / (high - low))
@@ -58,9 +59,15 @@ def quantise(network: Any, size: int) -> None:
         hook.remove()
     for block in network.backbone.blocks:
         attention, mlp = block.attn, block.mlp
-        attention.qkv = _Linear8(attention.qkv, seen[attention.qkv], _MIGRATION, block.norm1)
-        attention.proj = _Linear8(attention.proj, seen[attention.proj], _MIGRATION)
-        mlp.fc1 = _Linear8(mlp.fc1, seen[mlp.fc1], _MIGRATION, block.norm2)
+        attention.fused_attn = False  # OpenVINO fuses the plain form better
+        values = [p[-attention.proj.in_features :] for p in attention.qkv.parameters()]
+        for parent, name, before in (
+            (attention, "proj", values),
+            (attention, "qkv", [*block.norm1.parameters()]),
+            (mlp, "fc1", [*block.norm2.parameters()]),
+        ):
+            layer = getattr(parent, name)
+            setattr(parent, name, _Linear8(layer, seen[layer], _MIGRATION, before))
         mlp.fc2 = _Linear8(mlp.fc2, seen[mlp.fc2], _MIGRATION_AFTER_ACTIVATION)
 
 

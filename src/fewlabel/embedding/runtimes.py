@@ -32,6 +32,7 @@ Runtime = Callable[[Pixels], FloatArray]
 """From pixels, shape (n, size, size, 3), to vectors. Several threads may call it at once."""
 
 BATCH_SIZE = 32
+_CPU_BATCH_SIZE = 2  # more no longer fit in a core's cache
 
 
 def choose_device(wanted: str) -> Device:
@@ -98,8 +99,7 @@ def _convert(module: "nn.Module", size: int) -> Any:
     import torch
 
     openvino = import_openvino()
-    # One image at a time is as quick as a batch, and leaves each vector to its own image alone.
-    example = torch.zeros(1, size, size, 3, dtype=torch.uint8)
+    example = torch.zeros(_CPU_BATCH_SIZE, size, size, 3, dtype=torch.uint8)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         return openvino.convert_model(module, example_input=example, input=list(example.shape))
 
@@ -138,9 +138,16 @@ def _openvino_runtime(graph: Path, n_cores: int) -> Runtime:
 
     def run(pixels: Pixels) -> FloatArray:
         request = compiled.create_infer_request()
-        return np.concatenate([request.infer(picture[None])[0] for picture in pixels])
+        batches = _padded(pixels, _CPU_BATCH_SIZE).reshape(-1, _CPU_BATCH_SIZE, *pixels.shape[1:])
+        return np.concatenate([request.infer(batch)[0] for batch in batches])[: len(pixels)]
 
     return run
+
+
+def _padded(pixels: Pixels, size: int) -> Pixels:
+    """Kernels are picked by shape. At one batch size, a vector depends on its own image only."""
+    missing = -len(pixels) % size
+    return np.pad(pixels, [(0, missing), *[(0, 0)] * 3]) if missing else pixels
 
 
 class TorchRuntime:
@@ -151,12 +158,8 @@ class TorchRuntime:
     def __call__(self, pixels: Pixels) -> FloatArray:
         import torch
 
-        # A GPU picks its kernels by shape: at one batch size, a vector depends on its image only.
         on_gpu = self._device != Device.CPU
-        missing = BATCH_SIZE - len(pixels) if on_gpu else 0
-        batch = torch.from_numpy(
-            np.pad(pixels, [(0, missing), *[(0, 0)] * 3]) if missing else pixels
-        )
+        batch = torch.from_numpy(_padded(pixels, BATCH_SIZE if on_gpu else 1))
         half = torch.autocast(self._device, torch.float16, enabled=on_gpu)
         with self._lock, torch.inference_mode(), half:
             return self._module(batch.to(self._device))[: len(pixels)].float().cpu().numpy()
