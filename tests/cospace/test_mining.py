@@ -6,8 +6,8 @@ from sklearn.manifold import trustworthiness
 from support import clusters, keep_labels
 
 from fewlabel.cospace import mining
-from fewlabel.cospace.largevis import align, largevis, neighbour_probabilities
 from fewlabel.cospace.selection import best_round, select
+from fewlabel.neighbours.largevis import align, largevis, neighbour_probabilities
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,6 +1,7 @@
 """A real cluster of two nodes on loopback."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import FEWLABEL, cached_vectors, read_rows, run_command, wait_until
+from huggingface_hub.constants import HF_HUB_CACHE
+from support import FEWLABEL, cached_vectors, copy_into, read_rows, run_command, wait_until
 
 from fewlabel import label
+from fewlabel.files.vectors import Embeddings
 
 
 def free_port():
@@ -26,18 +29,31 @@ def kill_all(node):
 
 
 @pytest.fixture
-def cluster(fresh_cache, monkeypatch):
+def cluster(fresh_cache, monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray to loopback
-    address, nodes = f"127.0.0.1:{(port := free_port())}", []
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    # Without this file the head asks the clouds' metadata services which of them it runs on.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    environment = os.environ | {
+        "HOME": str(tmp_path),
+        "HF_HUB_CACHE": HF_HUB_CACHE,
+        "PYTHONUNBUFFERED": "1",
+    }
+    # Ray would replace 127.0.0.1 by the machine's outer address.
+    address, nodes = f"127.0.0.2:{(port := free_port())}", []
     start = [Path(sys.executable).with_name("ray"), "start", "--block", "--disable-usage-stats"]
-    start += ["--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=200000000"]
+    start += ["--num-cpus=1", "--object-store-memory=200000000"]
     with ExitStack() as stack:
         for role in (
-            ["--head", f"--port={port}", "--include-dashboard=false"],
-            [f"--address={address}"],
+            [
+                "--node-ip-address=127.0.0.2",
+                "--head",
+                f"--port={port}",
+                "--include-dashboard=false",
+            ],
+            ["--node-ip-address=127.0.0.3", f"--address={address}"],
         ):
-            environment = os.environ | {"PYTHONUNBUFFERED": "1"}
             node = psutil.Popen([*start, *role], stdout=subprocess.PIPE, text=True, env=environment)
             stack.callback(kill_all, node)
             assert any("Ray runtime started" in line for line in node.stdout)
@@ -46,21 +62,26 @@ def cluster(fresh_cache, monkeypatch):
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, fresh_cache, tmp_path):
-    (address, nodes), out = cluster, tmp_path / "cluster"
+    (address, nodes), images = cluster, tmp_path / "images"
+    names = [path.name for path in copy_into(images, example.paths[:256])]
+    command = ["label", images, "--labels", example.table, "--ray", address, "-o", tmp_path / "ray"]
+    refused = run_command(*command, env=os.environ | {"RAY_AUTH_TOKEN": "another"})
+    assert refused.returncode == 2
+    assert "RAY_AUTH_TOKEN" in refused.stderr.splitlines()[-1]
 
     def workers():
         return [p for p in nodes[1].children(recursive=True) if "_Worker" in " ".join(p.cmdline())]
 
-    command = [FEWLABEL, "label", example.images, "--labels", example.table, "-o", out]
-    with subprocess.Popen([*command, "--ray", address]) as process:
-        wait_until(lambda: cached_vectors(fresh_cache) > 100 and workers())
-        assert cached_vectors(fresh_cache) < 600
+    with subprocess.Popen([FEWLABEL, *command]) as process:
+        wait_until(lambda: cached_vectors(fresh_cache) and workers())
+        assert cached_vectors(fresh_cache) < len(names)
         workers()[0].kill()
     assert process.returncode == 0
-    label(example.vectors, example.table, out=tmp_path / "local")
-    on_cluster, local = (read_rows(tmp_path / name / "labels.csv") for name in ("cluster", "local"))
-    assert [row["file_name"] for row in on_cluster] == sorted(example.truth)
-    assert sum(a["label"] == b["label"] for a, b in zip(on_cluster, local, strict=True)) >= 594
+    Embeddings(names, example.embedded.vectors[:256]).save(tmp_path / "local.npz")
+    local = label(tmp_path / "local.npz", example.table)
+    on_cluster = [row for row in read_rows(tmp_path / "ray/labels.csv") if row["predicted"]]
+    assert [row["file_name"] for row in on_cluster] == names
+    assert sum(local.labels == [row["label"] for row in on_cluster]) >= 254
 
 
 def test_no_cluster_gets_one_line(example, tmp_path):

@@ -14,7 +14,7 @@ from PIL import Image
 from support import copy_into, read_rows, write_rows
 from torchvision.datasets import ImageFolder
 
-from fewlabel import FewLabelError, export, label, load
+from fewlabel import FewLabelError, embed, export, label, load
 from fewlabel.cli.app import main
 from fewlabel.workflow.export.folders import folder_name
 
@@ -54,13 +54,11 @@ def test_folders_load_in_torchvision_and_hugging_face(run, tmp_path, link):
         export(run, "folders", out)
 
 
-def test_a_threshold_leaves_out_predictions_only(run, tmp_path):
+def test_a_threshold_leaves_out_predictions_only(example, tmp_path):
+    label(example.vectors, example.table, out=(run := tmp_path / "run"))
     rows = read_rows(run / "labels.csv")
-    threshold = max(float(row["confidence"]) for row in rows)
-    export(run, "folders", tmp_path / "out", min_confidence=threshold)
-    kept = [
-        row for row in rows if row["source"] == "given" or float(row["confidence"]) >= threshold
-    ]
+    export(run, "folders", tmp_path / "out", min_confidence=0.9, images=example.images, link=True)
+    kept = [row for row in rows if row["source"] == "given" or float(row["confidence"]) >= 0.9]
     assert len((tmp_path / "out/metadata.jsonl").read_text().splitlines()) == len(kept) < len(rows)
 
 
@@ -97,4 +95,5 @@ def test_onnx_agrees_with_predict(example, tmp_path, method):
     )
     [probabilities] = session.run(None, {"pixels": pixels})
     assert metadata["classes"] == model.classes
-    assert abs(probabilities - model.predict_proba(example.paths[:60])).max(axis=1).mean() < 0.03
+    expected = model.predict_proba(embed(example.paths[:60], exact=True).vectors)
+    assert abs(probabilities - expected).max(axis=1).mean() < 0.03

@@ -9,7 +9,7 @@ from fewlabel import label
 def test_a_pool_on_disk_is_fitted_on_a_sample_and_labelled_whole(
     example, monkeypatch, tmp_path, method
 ):
-    monkeypatch.setattr("fewlabel.embedding.pipeline._MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("fewlabel.embedding.gathering._MAX_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr("fewlabel.workflow.methods.MAX_FITTED_ROWS", 300)
     monkeypatch.setattr("fewlabel.workflow.methods._ROWS_PER_BLOCK", 256)
     labels = {row["file_name"]: row["label"] for row in read_rows(example.table)}

@@ -21,7 +21,6 @@ from fewlabel.cospace.rounds import Rounds, fit_last_layer
 from fewlabel.cospace.selection import CRITERIA
 from fewlabel.embedding.backbones import UNTRAINED, recipe_for
 from fewlabel.embedding.cache import Cache
-from fewlabel.embedding.embedder import Embedder
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.embedding.pipeline import as_image_paths, vectors_of, with_cache
 from fewlabel.embedding.runtimes import choose_device
@@ -139,30 +138,17 @@ class DeepCoSpace(DoubtingClassifier):
         n_steps = self.n_steps or (_STEPS_FROM_SCRATCH if recipe.weights == UNTRAINED else _STEPS)
         settings = self.criterion, self.max_per_round, self.guard, n_steps, self.random_state
         rounds = Rounds(tuner, codes[used], known[tested], *settings, progress)
-        job = (
-            settings,
-            self.trained_share,
-            self.autoencoder,
-            recipe,
-            digests,
-            codes.tolist(),
-            tested.tolist(),
-        )
+        job = (settings, self.trained_share, self.autoencoder, recipe, digests)
+        job_name = hashlib.sha256(repr((job, codes.tolist(), tested.tolist())).encode()).hexdigest()
         checkpoint = Path(self.checkpoint) if self.checkpoint else None
-        state = rounds.run(
-            frozen, self.max_rounds, checkpoint, hashlib.sha256(repr(job).encode()).hexdigest()
-        )
+        state = rounds.run(frozen, self.max_rounds, checkpoint, job_name)
         features, learned = rounds.finish(state)
 
         self.n_rounds_, self.kept_round_ = len(state.held_out_scores) - 1, rounds.kept(state)
         self.recipe_, self.n_features_in_ = recipe.tuned_with(tuner.weights()), features.shape[1]
         self.last_layer_ = fit_last_layer(features, learned)
         mined = (learned != UNLABELLED) & (codes[used] == UNLABELLED)
-        self.mined_rounds_ = np.full(len(paths), UNLABELLED)
-        self.mined_rounds_[used[mined]] = state.mined_in[mined]
-        kind = int if self.classes_.dtype.kind in "iu" else object
-        self.mined_labels_: Any = np.full(len(paths), UNLABELLED, kind)
-        self.mined_labels_[used[mined]] = self.classes_[learned[mined]]
+        self._note_mined(len(paths), used[mined], learned[mined], state.mined_in[mined])
 
         positions = np.empty((len(paths), features.shape[1]), np.float32)
         positions[used] = features
@@ -177,9 +163,15 @@ class DeepCoSpace(DoubtingClassifier):
         self._conclude(held_out, suspects_by_ridge(held_out, frozen[known]), [(scores, positions)])
         return self
 
+    def _note_mined(self, n_rows: int, rows: IntArray, codes: IntArray, rounds: IntArray) -> None:
+        kind = int if self.classes_.dtype.kind in "iu" else object
+        self.mined_labels_: Any = np.full(n_rows, UNLABELLED, kind)
+        self.mined_rounds_ = np.full(n_rows, UNLABELLED)
+        self.mined_labels_[rows], self.mined_rounds_[rows] = self.classes_[codes], rounds
+
     @classmethod
     def embedding_as(cls, options: EmbeddingOptions) -> Self:
-        """It trains the exact network on one machine, whatever `options` say of those."""
+        """It always trains the exact network, on one machine."""
         return cls(**{n: value for n, value in vars(options).items() if n not in ("ray", "exact")})
 
     def check_parameters(self) -> None:
@@ -201,6 +193,7 @@ class DeepCoSpace(DoubtingClassifier):
         self, paths: list[Path], cache: Cache, progress: Progress
     ) -> tuple[Any, Recipe, list[str]]:
         from fewlabel.cospace.training import Tuner
+        from fewlabel.embedding.network import load_network
 
         options, digests = self._options(), []
         for path in paths:
@@ -210,10 +203,7 @@ class DeepCoSpace(DoubtingClassifier):
                 raise UnreadableImage(path, describe_failure(path, error)) from None
         recipe = recipe_for(options, cache, progress, to_train=True)
         progress.advance("Preparing the network")
-        network, device = (
-            Embedder(cache, options, progress, recipe).network(),
-            choose_device(self.device),
-        )
+        network, device = load_network(recipe, options, cache, progress), choose_device(self.device)
         tuner = Tuner(network, recipe, self.trained_share, self.autoencoder, device, progress)
         tuner.read(paths, cache.folder)
         return tuner, recipe, digests

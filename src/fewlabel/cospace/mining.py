@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from fewlabel.arrays import FloatArray, IntArray, blocks
-from fewlabel.cospace.largevis import align, largevis
 from fewlabel.labels import UNLABELLED
 from fewlabel.neighbours.graphs import edges
+from fewlabel.neighbours.largevis import align, largevis
 from fewlabel.neighbours.search import nearest, neighbours
 
 # The paper's settings.

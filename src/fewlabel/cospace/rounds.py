@@ -143,10 +143,8 @@ class Rounds:
         open_ = self.given[found.rows] == UNLABELLED
         found = type(found)(*(column[open_] for column in found))
         taken = select(found, self.max_per_round, capped=self.guard)
-        state.mined[found.rows[taken]], state.mined_in[found.rows[taken]] = (
-            found.labels[taken],
-            number,
-        )
+        state.mined[found.rows[taken]] = found.labels[taken]
+        state.mined_in[found.rows[taken]] = number
         return bool(taken.any())
 
     def _tune(self, features: FloatArray, codes: IntArray, number: int) -> FloatArray:

@@ -99,10 +99,8 @@ class Tuner:
         stage: str,
     ) -> None:
         """Train on rows drawn by `chances`. `head` is the linear layer to start from."""
-        rng, layer = (
-            np.random.default_rng(seed),
-            nn.Parameter(torch.tensor(head, device=self._device)),
-        )
+        rng = np.random.default_rng(seed)
+        layer = nn.Parameter(torch.tensor(head, device=self._device))
         new = [layer, *(self._what_where.decoder.parameters() if self._what_where else ())]
         rates = [_RATE_FROM_SCRATCH if self._from_scratch else _RATE, _RATE_OF_NEW_LAYERS]
         if self._share > 0.5 and not self._from_scratch:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ from fewlabel.files.atomic import require_writable, sha256
 # The number rises when decoding or the schema changes, which starts a fresh cache.
 _FILE_NAME = "vectors-1.sqlite"
 _CURE = "Set FEWLABEL_CACHE to a folder that has room and can be written."
+# Each commit waits for the disk, and a GPU finishes dozens of batches in a second.
+_SECONDS_BETWEEN_COMMITS = 0.25
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB);
@@ -47,6 +50,8 @@ class Cache:
         require_writable(self.folder, _CURE)
         self._lock = threading.Lock()
         self._new_files: list[tuple[bytes, str, str]] = []
+        self._new_vectors: list[tuple[bytes, bytes]] = []
+        self._committed_at = time.monotonic()
         # The default journal, not WAL: that needs shared memory, which network homes lack.
         self._db = sqlite3.connect(self.folder / _FILE_NAME, timeout=120, check_same_thread=False)
         try:
@@ -92,13 +97,19 @@ class Cache:
         with self._transaction() as db:
             return {key: np.frombuffer(blob, "<f2") for key, blob in db.execute(query, keys)}
 
-    def commit(self, vectors: Mapping[bytes, FloatArray]) -> None:
-        """Store `vectors`, and the digests found since the last commit."""
-        rows = [(key, vector.astype("<f2").tobytes()) for key, vector in vectors.items()]
+    def add(self, vectors: Mapping[bytes, FloatArray]) -> None:
+        """Store `vectors`: at once, unless the last commit was only a moment ago."""
+        with self._lock:
+            self._new_vectors += [(key, v.astype("<f2").tobytes()) for key, v in vectors.items()]
+        if time.monotonic() > self._committed_at + _SECONDS_BETWEEN_COMMITS:
+            self.commit()
+
+    def commit(self) -> None:
         with self._transaction() as db:
-            db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", self._new_vectors)
             db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
-            self._new_files.clear()
+            self._new_vectors, self._new_files = [], []
+        self._committed_at = time.monotonic()
 
     def recall(self, name: str) -> str | None:
         with self._transaction() as db:

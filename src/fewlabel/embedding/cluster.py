@@ -96,12 +96,16 @@ def _connect(address: str, progress: Progress) -> dict[str, float]:
     if not ray.is_initialized():
         try:
             host, colon, port = address.rpartition(":")
-            if (
-                colon and port.isdecimal() and "://" not in address
-            ):  # Ray itself retries for minutes
+            # Ray itself would retry for minutes.
+            if colon and port.isdecimal() and "://" not in address:
                 socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, ValueError, OverflowError) as error:
+            if "token" in str(error).lower():
+                raise FewLabelError(
+                    f"The Ray cluster at {address} does not accept this machine's token. Set "
+                    "RAY_AUTH_TOKEN to what `ray get-auth-token` prints on its head."
+                ) from None
             raise FewLabelError(
                 f"No Ray cluster answers at {address} ({type(error).__name__}). Start one with "
                 "`ray start --head`, and give the address that it prints."

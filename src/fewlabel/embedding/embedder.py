@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewlabel.arrays import FloatArray, Pixels, unit_rows
-from fewlabel.embedding.backbones import UNTRAINED, recipe_for, weights_file
+from fewlabel.embedding.backbones import recipe_for
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, choose_device, start_runtime
 from fewlabel.errors import FewLabelError
-from fewlabel.files.images import UnreadableImage, describe_failure, read_square
+from fewlabel.files.images import UnreadableImage, describe_failure, read_square, require_regular
 from fewlabel.files.vectors import Recipe
 from fewlabel.progress import Progress
 from fewlabel.threads import threaded_map, usable_cores
@@ -45,13 +45,10 @@ class Embedder:
         self._runtime: Runtime | FewLabelError | None = None
         self._starting = threading.Lock()
 
-    def network(self) -> "Network":
-        from fewlabel.embedding.network import Network
+    def _network(self) -> "Network":
+        from fewlabel.embedding.network import load_network
 
-        if self.recipe.weights == UNTRAINED:
-            return Network(self.recipe, None)
-        given = Path(self._options.weights) if self._options.weights else None
-        return Network(self.recipe, weights_file(self.recipe, given, self._cache, self._progress))
+        return load_network(self.recipe, self._options, self._cache, self._progress)
 
     def outcomes(
         self, folder: Path, names: Sequence[str]
@@ -69,6 +66,7 @@ class Embedder:
                 yield from enumerate(batch, done)
                 done += len(batch)
                 self._progress.advance("Embedding", done, len(names))
+        self._cache.commit()
 
     def _batch(self, paths: list[Path]) -> list[Outcome]:
         keys = [self._key(path) for path in paths]
@@ -86,17 +84,16 @@ class Embedder:
             vectors = unit_rows(self._started()(np.stack(list(pictures.values()))))
             # Rounded as the cache rounds them, so that the first run equals every later one.
             fresh = dict(zip(pictures, vectors.astype(np.float16), strict=True))
-        self._cache.commit(fresh)
+        self._cache.add(fresh)
         outcomes.update(fresh.items())
         return [outcomes[key] for key in keys]
 
     def _key(self, path: Path) -> bytes | str:
         """The cache's key for a file, or the reason why the file cannot be opened."""
         try:
-            if path.exists() and not path.is_file():
-                return "not a regular file"
+            require_regular(path)
             return hashlib.sha256((self._key_prefix + self._cache.digest(path)).encode()).digest()
-        except OSError as error:
+        except (OSError, FewLabelError) as error:
             return describe_failure(path, error)
 
     def _started(self) -> Runtime:
@@ -107,7 +104,7 @@ class Embedder:
                     device = choose_device(self._options.device)
                     folder = self._cache.folder / "networks"
                     self._runtime = start_runtime(
-                        self.recipe, self.network, device, folder, self._n_cores
+                        self.recipe, self._network, device, folder, self._n_cores
                     )
                 except FewLabelError as error:  # kept, so that the other threads do not try too
                     self._runtime = error

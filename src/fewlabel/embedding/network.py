@@ -6,11 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewlabel.embedding.backbones import ALEXNET, CLASS_AND_PATCHES, FC6
+from fewlabel.embedding.backbones import ALEXNET, CLASS_AND_PATCHES, FC6, UNTRAINED, weights_file
+from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.libraries import import_timm
+from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.own_backbones import SmallVGG, alexnet_to_fc6
 from fewlabel.errors import FewLabelError
 from fewlabel.files.vectors import Recipe
+from fewlabel.progress import Progress
 
 
 class Network(nn.Module):
@@ -44,6 +47,15 @@ class Network(nn.Module):
         tokens = self.backbone.forward_features(images)
         patches = tokens[:, self.backbone.num_prefix_tokens :]
         return torch.cat([tokens[:, 0], patches.mean(dim=1)], dim=1)
+
+
+def load_network(
+    recipe: Recipe, options: EmbeddingOptions, cache: Cache, progress: Progress
+) -> Network:
+    if recipe.weights == UNTRAINED:
+        return Network(recipe, None)
+    given = Path(options.weights) if options.weights else None
+    return Network(recipe, weights_file(recipe, given, cache, progress))
 
 
 def _load(recipe: Recipe, weights: Path) -> nn.Module:

@@ -30,7 +30,7 @@ class EmbeddingOptions:
     bands : (red, green, blue), optional
         The bands of TIFF files to show, counted from 1.
     exact : bool
-        Never round the default backbone to 8 bits, which is half as quick again on a CPU.
+        Do not round the default backbone to 8 bits. On a CPU that takes half as long again.
     ray : str, optional
         The address of a Ray cluster to embed on. Its machines must see the images at the same path.
     """

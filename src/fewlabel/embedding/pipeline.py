@@ -1,7 +1,6 @@
 """From files to their vectors, on this machine or on a cluster."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,9 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, blocks
+from fewlabel.arrays import FloatArray
 from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
 from fewlabel.embedding.embedder import Embedder
+from fewlabel.embedding.gathering import Gathering
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.files.folders import find_images
 from fewlabel.files.images import UnreadableImage
@@ -19,7 +19,6 @@ from fewlabel.files.vectors import Embeddings, Recipe
 from fewlabel.progress import SILENT, Progress
 
 Result = TypeVar("Result")
-_MAX_BYTES_IN_MEMORY = 1 << 30
 
 
 def embed(
@@ -60,34 +59,13 @@ def embed_files(
             outcomes = outcomes_on_cluster(folder, names, options, embedder.recipe, progress)
         else:
             outcomes = embedder.outcomes(folder, names)
-        reasons, is_read = dict(skipped), np.zeros(len(names), bool)
-        vectors: FloatArray = np.empty((0, 0), np.float32)
+        gathering = Gathering(names, skipped, embedder.recipe, cache.folder)
         with closing(outcomes):
             for row, outcome in outcomes:
-                if isinstance(outcome, str):
-                    reasons[names[row]] = outcome
-                    continue
-                if not vectors.size:
-                    vectors = room_for_vectors(len(names), len(outcome), cache.folder)
-                vectors[row], is_read[row] = outcome, True
-        rows = np.flatnonzero(is_read)
-        for block in blocks(len(rows), vectors.shape[1]) if len(rows) < len(names) else ():
-            vectors[block] = vectors[rows[block]]
-        return Embeddings(
-            [names[row] for row in rows.tolist()], vectors[: len(rows)], reasons, embedder.recipe
-        )
+                gathering.add(row, outcome)
+        return gathering.so_far()[1]
 
     return with_cache(collect, progress)
-
-
-def room_for_vectors(n_rows: int, width: int, folder: Path) -> FloatArray:
-    """In memory, or for a large pool in a nameless file, at the cache's half precision."""
-    if 4 * n_rows * width <= _MAX_BYTES_IN_MEMORY:
-        return np.empty((n_rows, width), np.float32)
-    with tempfile.TemporaryFile(dir=folder) as file:
-        if hasattr(os, "posix_fallocate"):  # a full disk under a mapping kills the process
-            os.posix_fallocate(file.fileno(), 0, 2 * n_rows * width)
-        return np.memmap(file, np.float16, "r+", shape=(n_rows, width))
 
 
 def as_image_paths(X: Any) -> list[Path] | None:

@@ -1,4 +1,4 @@
-"""The default backbone with 8-bit products, for processors that have instructions for them."""
+"""The default backbone with 8-bit products, which x86 processors do two to four times as fast."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,12 @@ class _Linear8(nn.Module):
     """Rounds as 8-bit arithmetic does, in the pattern that OpenVINO replaces by that arithmetic."""
 
     def __init__(
-        self, linear: nn.Linear, inputs: Tensor, migration: float, before: Sequence[Tensor] = ()
+        self,
+        linear: nn.Linear,
+        inputs: Tensor,
+        bits: int,
+        migration: float,
+        before: Sequence[Tensor] = (),
     ) -> None:
         super().__init__()
         ranges = (
@@ -34,17 +39,28 @@ class _Linear8(nn.Module):
         scaled, weights = inputs / scale, linear.weight * scale
         low, high = _HEADROOM * float(scaled.min()), _HEADROOM * float(scaled.max())
         self.step, self.zero = (high - low) / 255, round(-255 * low / (high - low))
-        self.weight_steps = weights.abs().amax(dim=1, keepdim=True).clamp(min=1e-9) / 127
+        self.weight_steps = weights.abs().amax(dim=1, keepdim=True).clamp(min=1e-9) / (
+            2 ** (bits - 1) - 1
+        )
         self.weights, self.bias = (weights / self.weight_steps).round().to(torch.int8), linear.bias
+        # Without VNNI, OpenVINO's 8-bit matrix product is slower than its float one, while its
+        # 8-bit convolution over single pixels, which is the same arithmetic, is twice as fast.
+        if bits < 8:
+            self.weights = self.weights[..., None, None].clone()
+            self.weight_steps = self.weight_steps[..., None, None].clone()
 
     def forward(self, inputs: Tensor) -> Tensor:
         scaled = inputs if self.shrink is None else inputs * self.shrink
         rounded = torch.fake_quantize_per_tensor_affine(scaled, self.step, self.zero, 0, 255)
-        return nn.functional.linear(rounded, self.weights.float() * self.weight_steps, self.bias)
+        weights = self.weights.float() * self.weight_steps
+        if weights.ndim == 2:
+            return nn.functional.linear(rounded, weights, self.bias)
+        as_pixels = rounded[:, None].permute(0, 3, 1, 2)
+        return nn.functional.conv2d(as_pixels, weights, self.bias).permute(0, 2, 3, 1).flatten(1, 2)
 
 
 @torch.no_grad()
-def quantise(network: Any, size: int) -> None:
+def quantise(network: Any, size: int, weight_bits: int) -> None:
     """Ranges come from two fixed photographs, so that no vector depends on the user's others."""
     seen: dict[nn.Module, Tensor] = {}
     hooks = [
@@ -67,8 +83,8 @@ def quantise(network: Any, size: int) -> None:
             (mlp, "fc1", [*block.norm2.parameters()]),
         ):
             layer = getattr(parent, name)
-            setattr(parent, name, _Linear8(layer, seen[layer], _MIGRATION, before))
-        mlp.fc2 = _Linear8(mlp.fc2, seen[mlp.fc2], _MIGRATION_AFTER_ACTIVATION)
+            setattr(parent, name, _Linear8(layer, seen[layer], weight_bits, _MIGRATION, before))
+        mlp.fc2 = _Linear8(mlp.fc2, seen[mlp.fc2], weight_bits, _MIGRATION_AFTER_ACTIVATION)
 
 
 def _calibration_pictures(size: int) -> Tensor:

@@ -67,19 +67,18 @@ def start_runtime(
     if device != Device.CPU:
         return TorchRuntime(network(), device)
     openvino = import_openvino()
-    rounded = recipe.rounded and _has_8_bit_products()
-    identity = (
-        replace(recipe, rendering=Rendering(), rounded=rounded).to_json() + openvino.__version__
-    )
+    bits = _weight_bits() if recipe.rounded else None
+    network_only = replace(recipe, rendering=Rendering(), rounded=False)
+    identity = f"{network_only.to_json()} {bits} {openvino.__version__}"
     stem = hashlib.sha256(identity.encode()).hexdigest()[:16]
     for graph in folder.glob(f"{stem}-*.xml"):
         if graph.stem == f"{stem}-{_checksum(graph)}":
             return _openvino_runtime(graph, n_cores)
     module = network()
-    if rounded:
+    if bits:
         from fewlabel.embedding.quantising import quantise
 
-        quantise(module, recipe.size)
+        quantise(module, recipe.size, bits)
     try:
         converted = _convert(module, recipe.size)
     except Exception:  # a few of timm's models use operations that OpenVINO lacks
@@ -87,12 +86,14 @@ def start_runtime(
     return _openvino_runtime(_store(converted, folder, stem), n_cores)
 
 
-def _has_8_bit_products() -> bool:
-    """Without VNNI, x86 sums 8-bit products in 16 bits, which overflows."""
+def _weight_bits() -> int | None:
+    """Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights would overflow."""
     from llvmlite.binding import get_host_cpu_features
 
     features = get_host_cpu_features() if platform.machine().lower() in ("x86_64", "amd64") else {}
-    return bool(features.get("avx512vnni") or features.get("avxvnni"))
+    if features.get("avx512vnni") or features.get("avxvnni"):
+        return 8
+    return 7 if features.get("avx2") else None
 
 
 def _convert(module: "nn.Module", size: int) -> Any:

@@ -54,11 +54,8 @@ class Evaluation:
     def fisher_test(self, method: str, other: str, per_class: int) -> tuple[float, float]:
         """X² and p for `method` beating `other`: a one-sided Wilcoxon test over the images of each
         split, combined over the splits by Fisher's method (Gu 2020, eq. 16)."""
-        i, k, j = (
-            self.methods.index(method),
-            self.methods.index(other),
-            self.per_class.index(per_class),
-        )
+        i, k = self.methods.index(method), self.methods.index(other)
+        j = self.per_class.index(per_class)
         # An image is right or wrong, so all ranks tie, and the exact distribution is binomial.
         wins, losses = self.wins[i, k, j], self.wins[k, i, j]
         statistic = float(-2 * binom.logsf(wins - 1, wins + losses, 0.5).sum())

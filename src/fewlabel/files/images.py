@@ -68,6 +68,20 @@ def read_square(path: Path, rendering: Rendering, size: int) -> Pixels:
     return np.asarray(picture.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3))
 
 
+def why_unreadable(path: Path, rendering: Rendering) -> str | None:
+    try:
+        decode(path, rendering, at_least=1)
+    except UnreadableImage as error:
+        return error.reason
+    return None
+
+
+def require_regular(path: Path) -> None:
+    """Opening a named pipe would wait for ever."""
+    if path.exists() and not path.is_file():
+        raise FewLabelError("not a regular file")
+
+
 def decode(path: Path, rendering: Rendering, at_least: int | None = None) -> Image.Image:
     """The picture in `path`. It may come reduced, down to `at_least` pixels on each side."""
     try:
@@ -90,6 +104,7 @@ def describe_failure(path: Path, error: Exception) -> str:
 
 
 def _open(path: Path, rendering: Rendering, at_least: int | None) -> Image.Image:
+    require_regular(path)
     with path.open("rb") as file:
         head = file.read(32)
     picture = None

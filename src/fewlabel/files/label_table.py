@@ -158,9 +158,8 @@ def _drop_predictions(
             notes.append(f'Took "{new}" as the new name of "{old}".')
 
     for i in unconfirmed:
-        if labels[i] == answers[i] or folded(labels[i]) == folded(
-            renamed.get(answers[i], answers[i])
-        ):
+        shown = renamed.get(answers[i], answers[i])
+        if labels[i] == shown or folded(labels[i]) == folded(shown):
             labels[i] = ""
         elif labels[i] and answers[i]:
             picked[i] = Picked.REVIEWED

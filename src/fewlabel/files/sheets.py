@@ -72,10 +72,8 @@ def _read_text(path: Path, notes: list[str]) -> str:
 
     # Guessing among all code pages by their statistics turns "niño" into "nińo".
     found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
-    text, is_unicode = (
-        found.unicode_markup or "",
-        (found.original_encoding or "utf").startswith("utf"),
-    )
+    text = found.unicode_markup or ""
+    is_unicode = (found.original_encoding or "utf").startswith("utf")
     if "\0" in text or (not is_unicode and _OTHER_SCRIPT.search(text)):
         raise FewLabelError(
             f'{path} is not in an encoding that can be told. Save it as "CSV UTF-8".'

@@ -79,17 +79,13 @@ class FewLabelClassifier(DoubtingClassifier):
         self.weights_, self.pool_reliance_ = head.weights, head.pool_reliance
 
         usable, teaching = evidence_among(model_led, codes, rows)
-        held_out, tested = (
-            HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain),
-            head,
-        )
+        tested = head
         if not teaching.all():
             evidence = labelled[teaching], codes[rows][teaching], bursts[teaching]
             tested = fit_head(*evidence, sample, len(classes))
-            head.held_out[teaching], head.held_out_plain[teaching] = (
-                tested.held_out,
-                tested.held_out_plain,
-            )
+            head.held_out[teaching] = tested.held_out
+            head.held_out_plain[teaching] = tested.held_out_plain
+        held_out = HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain)
 
         # Held-out scores exist for the first fit only, so the final fit is made as confident as
         # the first may be. It is about as often right.

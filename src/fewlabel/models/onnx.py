@@ -18,7 +18,7 @@ from torch.nn.functional import normalize
 from fewlabel.calibration.doubts import STRANGER_DISCOUNT, Calibration
 from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.cospace.estimator import DeepCoSpace
-from fewlabel.embedding.embedder import Embedder
+from fewlabel.embedding.network import load_network
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import with_cache
 from fewlabel.errors import FewLabelError
@@ -35,7 +35,7 @@ Step = Callable[[Tensor], Tensor]
 def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Progress) -> None:
     recipe, read = model.require_recipe(), _reading(model.classifier)
     calibrated = _calibrating(model.classifier.calibration_)
-    network = with_cache(lambda c: Embedder(c, options, progress, recipe).network(), progress)
+    network = with_cache(lambda cache: load_network(recipe, options, cache, progress), progress)
 
     class Whole(nn.Module):
         def __init__(self) -> None:
@@ -112,14 +112,11 @@ def _calibrating(calibration: Calibration) -> Callable[[Tensor, Tensor], Tensor]
     squares = references.square().sum(dim=1)
 
     def calibrated(scores: Tensor, positions: Tensor) -> Tensor:
-        distances = (squares - 2 * positions @ references.T).amin(dim=1) + positions.square().sum(
-            dim=1
-        )
+        nearest = (squares - 2 * positions @ references.T).amin(dim=1)
+        distances = nearest + positions.square().sum(dim=1)
         trust = (distances[:, None] / calibration.novel_beyond).clamp(min=1) ** -STRANGER_DISCOUNT
-        return (
-            trust * torch.softmax(calibration.sharpness * scores, dim=1)
-            + (1 - trust) / scores.shape[1]
-        )
+        chances = torch.softmax(calibration.sharpness * scores, dim=1)
+        return trust * chances + (1 - trust) / scores.shape[1]
 
     return calibrated
 
@@ -143,9 +140,8 @@ def _views(geometry: settings.Geometry) -> Callable[[Tensor], list[Tensor]]:
 
     def views(rows: Tensor) -> list[Tensor]:
         inside = rows @ basis
-        outside = (
-            (1 - inside.square().sum(dim=1, keepdim=True)).clamp(min=settings.LEAST_OUTSIDE).sqrt()
-        )
+        left_out = 1 - inside.square().sum(dim=1, keepdim=True)
+        outside = left_out.clamp(min=settings.LEAST_OUTSIDE).sqrt()
         plain = torch.cat([inside - centre, outside], dim=1) / geometry.spread
         whitened = normalize(plain[:, :-1] @ whitening)
         if k <= 0:

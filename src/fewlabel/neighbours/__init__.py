@@ -1,1 +1,1 @@
-"""Nearest neighbours, graphs, propagation, and bursts of near-duplicates."""
+"""Nearest neighbours, graphs, propagation, layouts, and bursts of near-duplicates."""

@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-import numpy as np
-
-from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.arrays import IntArray
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.embedder import Embedder
+from fewlabel.embedding.gathering import Gathering
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import room_for_vectors, with_cache
+from fewlabel.embedding.pipeline import with_cache
 from fewlabel.files.vectors import Embeddings
 from fewlabel.progress import SILENT
 from fewlabel.workflow.inputs import Source
@@ -29,37 +28,24 @@ def embed_gradually(
     all so far whenever their number has doubled, and at the end."""
 
     def work(cache: Cache) -> None:
-        embedder, skipped = Embedder(cache, options, SILENT, None), dict(source.skipped)
-        done = np.zeros(len(order), bool)
-        vectors: FloatArray = np.empty((len(order), 0), np.float32)
-
-        def hand_over() -> None:
-            rows = np.flatnonzero(done)
-            names = [source.names[row] for row in rows]
-            kept = vectors if done.all() else vectors[rows]
-            on_pool(rows, Embeddings(names, kept, dict(skipped), embedder.recipe))
-
+        embedder = Embedder(cache, options, SILENT)
+        gathering = Gathering(source.names, source.skipped, embedder.recipe, cache.folder)
         next_count, not_before = _FIRST_POOL, time.monotonic() + _LEAST_SECONDS
-        with closing(
-            embedder.outcomes(source.path, [source.names[row] for row in order])
-        ) as outcomes:
+        names, any_read = [source.names[row] for row in order], False
+        with closing(embedder.outcomes(source.path, names)) as outcomes:
             for place, outcome in outcomes:
-                row, count = int(order[place]), place + 1
-                if isinstance(outcome, str):
-                    skipped[source.names[row]] = outcome
-                else:
-                    if not vectors.size:
-                        vectors = room_for_vectors(len(order), len(outcome), cache.folder)
-                    vectors[row], done[row] = outcome, True
-                on_image(row, outcome if isinstance(outcome, str) else None)
+                row, reason = int(order[place]), outcome if isinstance(outcome, str) else None
+                gathering.add(row, outcome)
+                on_image(row, reason)
+                any_read |= reason is None
                 # Cached vectors come quicker than a pool could be made of them.
                 if (
-                    next_count <= count < len(order)
-                    and done.any()
+                    any_read
+                    and next_count <= place < len(order) - 1
                     and time.monotonic() > not_before
                 ):
-                    hand_over()
-                    next_count, not_before = _GROWTH * count, time.monotonic() + _LEAST_SECONDS
-        hand_over()
+                    on_pool(*gathering.so_far())
+                    next_count, not_before = _GROWTH * place, time.monotonic() + _LEAST_SECONDS
+        on_pool(*gathering.so_far())
 
     with_cache(work, SILENT)

@@ -16,11 +16,13 @@ from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.atomic import require_writable
 from fewlabel.files.folders import find_images, labels_from_folders
 from fewlabel.files.given import GivenLabels, Picked
+from fewlabel.files.images import Rendering, why_unreadable
 from fewlabel.files.label_table import read_label_table
 from fewlabel.files.matching import Matcher
 from fewlabel.files.vectors import Embeddings, Recipe, read_vectors
 from fewlabel.labels import UNLABELLED
 from fewlabel.progress import Progress
+from fewlabel.threads import threaded_map
 from fewlabel.workflow.run_folder import read_scores, read_summary
 
 PathLike = str | os.PathLike[str]
@@ -54,7 +56,22 @@ class Source:
                     "nothing. Leave them out, or give the folder of images."
                 )
             return self.stored
-        embedded = embed_files(self.path, self.names, self.skipped, options, progress, recipe)
+        return self._with_some(
+            embed_files(self.path, self.names, self.skipped, options, progress, recipe)
+        )
+
+    def readable(self, options: EmbeddingOptions, progress: Progress) -> Embeddings:
+        """Which images can be read, with no vectors: for a method that makes its own."""
+        rendering, skipped = Rendering(options.value_range, options.bands), dict(self.skipped)
+        reasons = threaded_map(lambda name: why_unreadable(self.path / name, rendering), self.names)
+        for done, (name, reason) in enumerate(zip(self.names, reasons, strict=True), 1):
+            progress.advance("Checking", done, len(self.names))
+            if reason:
+                skipped[name] = reason
+        names = [name for name in self.names if name not in skipped]
+        return self._with_some(Embeddings(names, np.empty((len(names), 0)), skipped))
+
+    def _with_some(self, embedded: Embeddings) -> Embeddings:
         if not embedded.file_names:
             name, reason = next(iter(embedded.skipped.items()))
             raise FewLabelError(f"No image in {self.path} can be read. {name}: {reason}.")

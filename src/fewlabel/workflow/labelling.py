@@ -54,13 +54,16 @@ def label(
     file_column, label_column : str, optional
         The table's columns, where their titles are not recognised.
     **embedding
-        `backbone`, `weights`, `device`, `value_range` and `bands`: see `EmbeddingOptions`.
+        `backbone`, `weights`, `device`, `value_range`, `bands`, `exact` and `ray`: see
+        `EmbeddingOptions`.
     """
     options = EmbeddingOptions(**embedding)
     classifier = Method(method, adapt, rounds, trained_share).classifier(options)
     source = Source.open(images)
     if method == "cospace" and source.stored:
         raise FewLabelError("--method cospace trains on pictures. Give the folder of images.")
+    if method == "cospace" and options.ray:
+        raise FewLabelError("--method cospace trains on one machine. Leave --ray out.")
     if method == "cospace" and out is not None:
         classifier.set_params(checkpoint=Path(out, run_folder.CHECKPOINT))
     if out is not None:
@@ -77,7 +80,7 @@ def label(
                 "Run that again and press Finish, or choose another --out."
             )
 
-    embedded = source.embed(options, progress)
+    embedded = (source.readable if method == "cospace" else source.embed)(options, progress)
     note_unreadable_labelled(given, embedded, progress)
     result = learn(classifier, method, source, embedded, given, progress)
     if out is not None:

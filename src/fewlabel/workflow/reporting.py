@@ -8,9 +8,9 @@ import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray, unit_rows
 from fewlabel.calibration.wrapper import Calibrated
-from fewlabel.cospace.largevis import largevis
 from fewlabel.files.atomic import replacing
 from fewlabel.neighbours.bursts import mean_pair_distance
+from fewlabel.neighbours.largevis import largevis
 from fewlabel.progress import Progress
 from fewlabel.prototypes.forest import Forest
 from fewlabel.report.pyramids import Branch, pyramid
