@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Modules are compiled on first use, which is quicker than compiling all of torch at install.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test browser
 

@@ -75,3 +75,11 @@ def test_the_first_row_that_is_not_finite_is_named(classifier, pool, value):
     X[[17, 40], 3] = value
     with pytest.raises(FewLabelError, match="Row 17 "):
         classifier.fit(X, y)
+
+
+@pytest.mark.parametrize("kind", ["HPClassifier", "STHPClassifier", "FewLabelClassifier"])
+def test_unlabelled_rows_are_not_scored(digits, kind):
+    model = getattr(fewlabel, kind)().fit(digits.X[:600], digits.y[:600])
+    X, truth = digits.X[600:], digits.truth[600:]
+    partly = np.where(np.arange(len(X)) < 100, truth, -1)
+    assert model.score(X, partly) == np.mean(model.predict(X[:100]) == truth[:100])

@@ -46,6 +46,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fewlabel")
     if name not in _HOMES:
         raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")
     return getattr(import_module(f"fewlabel.{_HOMES[name]}"), name)

@@ -1,10 +1,12 @@
-"""The marker of unlabelled rows, and labels as integer codes."""
+"""The marker of unlabelled rows: labels as integer codes, and scoring on the labelled."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -65,10 +67,22 @@ def deal_folds(codes: IntArray, groups: IntArray, n_folds: int) -> IntArray:
     return turn[group] % n_folds
 
 
+class PartlyLabelledClassifier(ClassifierMixin, BaseEstimator):
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on the rows that `y` labels. scikit-learn's would count -1 as a class."""
+        answers = self.predict(X)
+        classes, codes = encode_labels(y, len(answers))
+        if not (known := codes != UNLABELLED).any():
+            raise FewLabelError("No row has a label to score against. Split with LabelledKFold.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(accuracy_score(classes[codes[known]], answers[known], sample_weight=weights))
+
+
 class LabelledKFold(BaseCrossValidator):
     """Cross-validation that tests on labelled rows only, and always trains with the unlabelled.
 
-    scikit-learn's own splitters would score -1 as a class. Rows of one group stay together.
+    scikit-learn's splitters would hold back unlabelled rows too, and its scorers would count -1
+    as a class. Rows of one group stay together.
     """
 
     def __init__(self, n_splits: int = 5) -> None:

@@ -110,14 +110,17 @@ def test_other_networks_split_with_random_weights(name, layer, tmp_path):
     assert {n for n, p in network.named_parameters() if p.grad is not None} == set(trained)
 
 
-def test_the_command_then_predict(pool, example, tmp_path, capsys):
+def test_the_command_then_predict(pool, example, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("fewlabel.cospace.estimator._STEPS", 5)
     paths, y, _ = pool
     for code in set(y):
         copy_into(tmp_path / "images" / ("" if code == -1 else str(code)), paths[y == code][:30])
+    (tmp_path / "images/empty.png").touch()
     images, run, new = (str(tmp_path / name) for name in ("images", "run", "new"))
     method = ["--method", "cospace", "--backbone", "resnet18", "--trained-share", "0.01"]
     assert main(["label", images, *method, "--rounds", "1", "--out", run]) == 0
     assert "Round 1:" in capsys.readouterr().err
+    assert [row["file_name"] for row in read_rows(tmp_path / "run/skipped.csv")] == ["empty.png"]
     assert main(["predict", run, images, "--out", new]) == 0
     rows = read_rows(tmp_path / "new/labels.csv")
     assert np.mean([row["label"] == example.truth[row["file_name"][-7:]] for row in rows]) > 0.9

@@ -68,6 +68,21 @@ def test_json_lines_and_workbooks_keep_cells_as_text(read, tmp_path):
     assert read_label_table(tmp_path / "t.xlsx", Matcher(NAMES, tmp_path)).labels == expected
 
 
+def test_a_label_merged_down_a_column_holds_for_each_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ("Survey",),
+        ("File", "Class"),
+        *zip(NAMES, ["cat", None, "dog", None], strict=True),
+    ]:
+        book.active.append(row)
+    book.active.merge_cells("A1:B1")
+    book.active.merge_cells("B3:B4")
+    book.save(tmp_path / "t.xlsx")
+    labels = read_label_table(tmp_path / "t.xlsx", Matcher(NAMES, tmp_path)).labels
+    assert labels == dict(zip(NAMES, ["cat", "cat", "dog"], strict=False))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

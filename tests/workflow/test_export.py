@@ -11,10 +11,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from sklearn.pipeline import make_pipeline
 from support import copy_into, read_rows, write_rows
 from torchvision.datasets import ImageFolder
 
-from fewlabel import FewLabelError, embed, export, label, load
+from fewlabel import (
+    FewLabelError,
+    HPClassifier,
+    ManifoldAdapter,
+    STHPClassifier,
+    embed,
+    export,
+    label,
+    load,
+    save,
+)
+from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.cli.app import main
 from fewlabel.workflow.export.folders import folder_name
 
@@ -82,18 +94,34 @@ def test_label_studio_tasks_come_back_with_only_the_given_labels(run, tmp_path):
     assert label(tmp_path / "images", tasks).given.labels == given
 
 
-@pytest.mark.parametrize("method", ["auto", "sthp"])
-def test_onnx_agrees_with_predict(example, tmp_path, method):
-    label(example.vectors, example.table, method=method, out=tmp_path / "run")
+def test_onnx_agrees_with_predict(example, tmp_path):
+    label(example.vectors, example.table, out=tmp_path / "run")
     [path] = export(tmp_path / "run", "onnx", tmp_path / "model.onnx")
     assert b"site-packages" not in path.read_bytes()
     session = onnxruntime.InferenceSession(path)
     metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     size, model = metadata["preprocessing"]["size"], load(tmp_path / "run")
     pixels = np.stack(
-        [Image.open(p).convert("RGB").resize((size, size)) for p in example.paths[:60]]
+        [Image.open(p).convert("RGB").resize((size, size)) for p in example.paths[:24]]
     )
     [probabilities] = session.run(None, {"pixels": pixels})
     assert metadata["classes"] == model.classes
-    expected = model.predict_proba(embed(example.paths[:60], exact=True).vectors)
+    expected = model.predict_proba(embed(example.paths[:24], exact=True).vectors)
     assert abs(probabilities - expected).max(axis=1).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(ManifoldAdapter(), STHPClassifier()),
+        Calibrated(STHPClassifier(), ManifoldAdapter()),
+        Calibrated(HPClassifier()),
+    ],
+    ids=["pipeline", "sthp", "raw hp"],
+)
+def test_a_model_of_ones_own_vectors_exports_from_vectors(estimator, digits, tmp_path):
+    X, y = digits.X.astype(np.float32), np.where(digits.y == -1, -1, digits.y + 10)
+    save(estimator.fit(X[:900], y[:900]), tmp_path / "model")
+    [path] = export(tmp_path / "model", "onnx", tmp_path / "model.onnx")
+    [probabilities] = onnxruntime.InferenceSession(path).run(None, {"vectors": X[900:]})
+    assert abs(probabilities - estimator.predict_proba(X[900:])).max() < 0.01

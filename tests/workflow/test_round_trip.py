@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import copy_into, read_rows, write_rows
 
@@ -129,3 +130,12 @@ def test_subfolders_that_leave_nothing_to_label_are_refused_at_once(tmp_path):
         (tmp_path / day / "a.jpg").touch()
     with pytest.raises(FewLabelError, match="Nothing is left to label"):
         label(tmp_path)
+
+
+def test_labels_may_be_a_data_frame_but_no_bare_list(example):
+    frame = pd.DataFrame({"File": ["000.png", "001.png", "002.png"], "Class": [0, 1, None]})
+    assert label(example.vectors, frame).given.labels == {"000.png": "0", "001.png": "1"}
+    with pytest.raises(FewLabelError, match="labels are a list"):
+        label(example.vectors, [0, 1])
+    with pytest.raises(FewLabelError, match="images are a list"):
+        label(example.paths, frame)

@@ -1,7 +1,7 @@
 import numpy as np
-from support import keep_labels, read_rows, write_rows
+from support import clusters, keep_labels, read_rows, write_rows
 
-from fewlabel import label, suggest
+from fewlabel import label, predict, suggest
 from fewlabel.cli.app import main
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
@@ -52,3 +52,18 @@ def test_a_class_with_one_label_is_said_to_need_more(example):
     y[np.flatnonzero(y == 8)[1:]] = -1
     labels = {name: c for name, c in zip(example.embedded.file_names, y, strict=True) if c != -1}
     assert "8" in label(example.vectors, labels).summary["needs_labels"]
+
+
+def test_a_saved_model_gathers_a_class_that_it_never_saw(tmp_path):
+    X, truth = clusters([80, 80, 80, 80], noise=0.5)
+    names, is_old = np.arange(len(X)).astype(str), (np.arange(len(X)) % 2 == 0) & (truth < 3)
+    for file, rows in (("old.npz", is_old), ("new.npz", np.arange(len(X)) % 2 == 1)):
+        np.savez(tmp_path / file, file_name=names[rows], vectors=X[rows])
+    label(
+        tmp_path / "old.npz",
+        {n: f"c{truth[int(n)]}" for n in names[is_old][::5]},
+        out=tmp_path / "run",
+    )
+    result = predict(tmp_path / "run", tmp_path / "new.npz", out=tmp_path / "next")
+    assert (result.groups == np.where(truth[1::2] == 3, 0, -1)).all()
+    assert "Possible new classes" in (tmp_path / "next/report.html").read_text()

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.calibration.doubts import Assessment, Calibration, Flag
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
+from fewlabel.labels import PartlyLabelledClassifier
 
 Readings = tuple[FloatArray, FloatArray]
 """For a block of rows: each class's score, and where the rows lie as the method sees them."""
 
 
-class DoubtingClassifier(ClassifierMixin, BaseEstimator, ABC):
+class DoubtingClassifier(PartlyLabelledClassifier, ABC):
     """A classifier that says which of its answers to doubt.
 
     Attributes

@@ -62,15 +62,13 @@ def _distance_between_classes(labelled: FloatArray, codes: IntArray) -> float:
 def groups_in_pool(
     novelty: FloatArray,
     known: IntArray,
+    labelled: FloatArray,
     codes: IntArray,
     positions_of: Callable[[IntArray], FloatArray],
 ) -> IntArray:
-    """`find_groups` for a whole pool, in which the rows at `known` have the classes `codes`."""
-    is_open = np.ones(len(novelty), bool)
-    is_open[known] = False
-    groups, n_open = np.full(len(novelty), NO_GROUP), int(is_open.sum())
-    rows = np.flatnonzero(is_open)
-    rows = np.sort(rows[np.argsort(-novelty[rows], kind="stable")[:_MAX_CANDIDATES]])
+    """`find_groups` for a whole pool, of which the rows at `known` have a label."""
+    groups, rows = np.full(len(novelty), NO_GROUP), np.delete(np.arange(len(novelty)), known)
+    strangest = np.sort(rows[np.argsort(-novelty[rows], kind="stable")[:_MAX_CANDIDATES]])
     if len(rows):
-        groups[rows] = find_groups(positions_of(rows), positions_of(known), codes, n_open)
+        groups[strangest] = find_groups(positions_of(strangest), labelled, codes, len(rows))
     return groups

@@ -1,5 +1,6 @@
 """Which answers and which given labels to doubt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -7,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray, squared_lengths
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths
+from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
 from fewlabel.calibration.temperature import fit_sharpness, probabilities
@@ -41,6 +43,7 @@ class Calibration:
     sharpness: float
     references: FloatArray
     """Where labelled rows lie, in the space that the method sees."""
+    reference_codes: IntArray
     novel_beyond: float
     """The squared distance from every reference past which a row is novel."""
 
@@ -58,7 +61,8 @@ class Calibration:
         # no measure, so it is kept within the distance at which classes lie apart.
         usual = np.quantile(neighbours(references, 1)[1], 0.95)
         apart = max(mean_pair_distance(references) * len(kept) / (len(kept) - 1), 1e-6)
-        return cls(sharpness, references, float(np.clip(usual, 0.3 * apart, 0.75 * apart)))
+        novel_beyond = float(np.clip(usual, 0.3 * apart, 0.75 * apart))
+        return cls(sharpness, references, codes[kept], novel_beyond)
 
     def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
         """Novelty is scaled so that rows above 1 are flagged."""
@@ -71,6 +75,12 @@ class Calibration:
         flags[chances.max(axis=1) < UNSURE_BELOW] = Flag.UNSURE.value
         flags[novelty > 1] = Flag.NOVEL.value
         return Assessment(chances, novelty, flags)
+
+    def groups(
+        self, novelty: FloatArray, known: IntArray, positions_of: Callable[[IntArray], FloatArray]
+    ) -> IntArray:
+        """Per row, its group of rows unlike every class, or -1, as for the labelled at `known`."""
+        return groups_in_pool(novelty, known, self.references, self.reference_codes, positions_of)
 
 
 def suspects(held_out: HeldOut, positions: FloatArray, sharpness: float) -> BoolArray:

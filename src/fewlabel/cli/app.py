@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 
+import fewlabel
 from fewlabel.cli.arguments import build_parser
 from fewlabel.errors import FewLabelError
 
@@ -27,9 +28,7 @@ def _run(arguments: Sequence[str] | None) -> None:
     options = vars(parser.parse_args(arguments))
     command = options.pop("command")
     if options.pop("version"):
-        from importlib.metadata import version
-
-        sys.stdout.write(f"fewlabel {version('fewlabel')}\n")
+        sys.stdout.write(f"fewlabel {fewlabel.__version__}\n")
     elif command is None:
         parser.print_help()
     else:

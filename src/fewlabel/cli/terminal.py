@@ -70,10 +70,8 @@ class Terminal(Progress):
     def found(self, labels_per_class: Mapping[str, int], n_unlabelled: int) -> None:
         n_given = sum(labels_per_class.values())
         images, classes = n_given + n_unlabelled, counted(len(labels_per_class), "class")
-        self.say(
-            f"Found {counted(images, 'image')}: {n_given:,} labelled, in {classes}, "
-            f"and {n_unlabelled:,} not."
-        )
+        labelled = f"{n_given:,} labelled, in {classes}, and {n_unlabelled:,} not"
+        self.say(f"Found {counted(images, 'image')}: {labelled if n_given else 'none labelled'}.")
         if counts := [f"{name} ({count:,})" for name, count in labels_per_class.items()]:
             self.say(f"  {some_of(counts, _CLASSES_LISTED)}")
 

@@ -57,6 +57,7 @@ def evaluate(
     per_class : list of int, optional
         By default those of 2, 6, 12 and 24 that leave every class something to test on.
     """
+    methods = [methods] if isinstance(methods, str) else methods
     methods = list(dict.fromkeys(methods or (name for name in CONTENDERS if name != "cospace")))
     if unknown := [name for name in methods if name not in CONTENDERS]:
         raise FewLabelError(

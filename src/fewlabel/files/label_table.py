@@ -11,7 +11,7 @@ from fewlabel.files import label_studio
 from fewlabel.files.columns import Columns, find_columns
 from fewlabel.files.given import GivenLabels, Picked, folded
 from fewlabel.files.matching import Matcher
-from fewlabel.files.sheets import Row, as_text, pairs_as_sheet, read_sheet, write_csv
+from fewlabel.files.sheets import Row, as_text, object_as_sheet, read_sheet, write_csv
 
 GIVEN, PREDICTED = "given", "predicted"
 RESULT_COLUMNS = ("source", "predicted", "confidence", "flag", "new_group")
@@ -34,7 +34,7 @@ def read_label_table(
     if isinstance(table, Path):
         path, sheet = table, read_sheet(table, given.notes)
     else:
-        path, sheet = Path("labels"), pairs_as_sheet(table.items())
+        path, sheet = Path("labels"), object_as_sheet(table)
     columns, rows = find_columns(path, sheet, file_column, label_column)
     labels = [_label(path, row, columns) for row in rows]
     shown = labels.copy()

@@ -62,9 +62,18 @@ def read_sheet(path: Path, notes: list[str]) -> list[Row]:
     return [row for row in rows if any(cell.strip() for cell in row.cells)]
 
 
-def pairs_as_sheet(pairs: Iterable[tuple[Any, Any]]) -> list[Row]:
-    rows = (Row(line, [_cell_text(cell) for cell in pair]) for line, pair in enumerate(pairs, 1))
-    return [Row(0, ["file_name", "label"]), *rows]
+def object_as_sheet(table: Any) -> list[Row]:
+    """A DataFrame as it is, and a dict or a Series as two columns."""
+    if hasattr(table, "itertuples"):
+        lines = [table.columns, *table.itertuples(index=False)]
+    elif hasattr(table, "items"):
+        lines = [("file_name", "label"), *table.items()]
+    else:
+        raise FewLabelError(
+            f"The labels are a {type(table).__name__}. Give a table's path, a DataFrame, or a "
+            "dict from file names to labels."
+        )
+    return [Row(line, [_cell_text(cell) for cell in cells]) for line, cells in enumerate(lines)]
 
 
 def _read_text(path: Path, notes: list[str]) -> str:
@@ -125,13 +134,20 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
-        sheets = (workbook.get_sheet_by_name(name) for name in workbook.sheet_names)
+        merged = path.suffix.lower() != ".ods"  # which calamine cannot list
+        sheets = (
+            workbook.get_sheet_by_name(n, load_merged_cells=merged) for n in workbook.sheet_names
+        )
         sheet = next((sheet for sheet in sheets if sheet.height), None)
         values = sheet.to_python(skip_empty_area=False) if sheet else []
     except CalamineError as error:
         raise FewLabelError(
             f"{path} is not a readable workbook ({error}). Save it again."
         ) from None
+    # A label that is merged down several rows is stored only in the first.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if sheet and merged else ():
+        for cells in values[top + 1 : bottom + 1]:
+            cells[column : column + 1] = values[top][column : column + 1]
     for line, cells in enumerate(values, 1):
         yield Row(line, [_unescaped(_cell_text(cell)) for cell in cells])
 

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, checked
 from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
-from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.calibration.doubts import Calibration, suspects
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS, linear_scores
@@ -57,9 +56,8 @@ class FewLabelClassifier(DoubtingClassifier):
 
     def new_groups(self) -> IntArray:
         """Per fitted row, its group of rows that are unlike every labelled class, or -1."""
-        rows, codes = self.held_out_.rows, self.held_out_.codes
-        return groups_in_pool(
-            self.novelty_, rows, codes, lambda r: positions(self.pool_.views_of(r))
+        return self.calibration_.groups(
+            self.novelty_, self.held_out_.rows, lambda rows: positions(self.pool_.views_of(rows))
         )
 
     def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:

@@ -59,6 +59,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     header = {"version": FORMAT_VERSION, "checksum": _checksum(structure, tensors)}
     # One entry: safetensors orders several at random, and equal models should be equal files.
     metadata = {"fewlabel": json.dumps(header | {"model": structure})}
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     with replacing(Path(path)) as partial:
         partial.write_bytes(safetensors.numpy.save(tensors, metadata))
 
@@ -125,7 +126,8 @@ def _encode(value: Any, tensors: Tensors) -> Any:
     kind = type(value).__name__
     if _TYPES.get(kind) != type(value).__module__:
         raise FewLabelError(
-            f"Cannot save a {kind}. A model file holds fewlabel's estimators, or their Pipeline."
+            f"Cannot save a {kind}. Give a fewlabel estimator or a Pipeline of them, such as a "
+            "search's best_estimator_ or a result's model."
         )
     if isinstance(value, BaseEstimator):
         fitted = {n: getattr(value, n) for n in _stored_attributes(value) if hasattr(value, n)}

@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from fewlabel.arrays import FloatArray, IntArray, checked_rows
 from fewlabel.errors import FewLabelError
-from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
+from fewlabel.labels import UNLABELLED, PartlyLabelledClassifier, encode_labels, require_two_classes
 from fewlabel.prototypes.forest import Forest, halving_radii
 from fewlabel.prototypes.kernels import NONE
 from fewlabel.prototypes.self_training import Trace
@@ -19,7 +18,7 @@ from fewlabel.prototypes.self_training import Trace
 _PAIRS_WORTH_BOUNDING = 50_000_000
 
 
-class HPClassifier(ClassifierMixin, BaseEstimator):
+class HPClassifier(PartlyLabelledClassifier):
     """The hierarchical prototype-based classifier (Gu 2020, section 3).
 
     Each class gets a pyramid of prototypes, coarse at the top and fine at the bottom, and a row

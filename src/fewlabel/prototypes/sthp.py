@@ -97,7 +97,9 @@ class STHPClassifier(HPClassifier):
         known, set_aside = np.flatnonzero(codes != UNLABELLED), np.empty(0, int)
         if self.discover:
             strangeness = nearest(X, X[known], 1)[1][:, 0]
-            self.new_groups_ = groups_in_pool(strangeness, known, codes[known], lambda r: X[r])
+            self.new_groups_ = groups_in_pool(
+                strangeness, known, X[known], codes[known], X.__getitem__
+            )
             set_aside = np.flatnonzero(self.new_groups_ != NO_GROUP)
         depth, choosing = self.n_layers, self.n_layers == "auto" and self.radii is None
         if choosing or self.refine:

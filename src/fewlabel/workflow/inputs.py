@@ -40,6 +40,11 @@ class Source:
 
     @classmethod
     def open(cls, images: PathLike) -> "Source":
+        if not isinstance(images, str | os.PathLike):
+            raise FewLabelError(
+                f"The images are a {type(images).__name__}. Give the path of a folder or of an "
+                ".npz file. For vectors in memory, use FewLabelClassifier."
+            )
         path = Path(images)
         if not path.is_file():
             return cls(path, *find_images(path))

@@ -42,7 +42,7 @@ def label(
     ----------
     images : path
         A folder of images, or a vectors file.
-    labels : path or dict, optional
+    labels : path, DataFrame or dict, optional
         A table, or labels by file name. Without it, each first-level subfolder is a class.
     out : path, optional
         The folder for `labels.csv`, the model and the rest. Without it nothing is written.

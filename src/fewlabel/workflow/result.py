@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
-from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
+from fewlabel.calibration.classifier import DoubtingClassifier
+from fewlabel.calibration.discovery import NO_GROUP
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels
@@ -99,9 +100,10 @@ class Result:
     @cached_property
     def groups(self) -> IntArray:
         """Per image, its group of images that are unlike every labelled class, from 0, or -1."""
-        if (held_out := self.held_out) is None:
+        if not isinstance(classifier := self.model.classifier, DoubtingClassifier):
             return np.full(len(self.file_names), NO_GROUP)
-        return groups_in_pool(self.novelty, held_out.rows, held_out.codes, self.positions)
+        known = self.held_out.rows if self.held_out else np.empty(0, int)
+        return classifier.calibration_.groups(self.novelty, known, self.positions)
 
     @property
     def held_out(self) -> HeldOut | None:

@@ -30,6 +30,8 @@ def export(
 ) -> list[Path]:
     """Export a run's folder, with any edits to its `labels.csv`. Returns what was written.
 
+    For "onnx", `run` may also be a file from `save`.
+
     Parameters
     ----------
     to : {"folders", "label-studio", "onnx"}
