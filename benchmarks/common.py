@@ -1,6 +1,9 @@
 """What the benchmarks share. Each takes files `NAME.npz` with vectors `X` and true classes `y`."""
 
 import argparse
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -51,3 +54,16 @@ def blended(X, truth, n, rng):
     ]
     share = rng.random((n, 1), np.float32)
     return normalize(share * X[first] + (1 - share) * X[second]), labels
+
+
+def measured(*arguments):
+    """The seconds and the peak memory of one command."""
+    # A process's peak starts from that of its parent, so a small one goes between.
+    code = (
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command, start = [Path(sys.executable).with_name("fewlabel"), *arguments], time.perf_counter()
+    kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", code, *command]))
+    return f"{time.perf_counter() - start:.1f} s, {kilobytes / 1e6:.1f} GB"

@@ -1,7 +1,7 @@
 """The review page in a real browser, answered from the true classes: its accuracy and its speed.
 
 FOLDER has a subfolder per class. Its images are linked, `--copies` times each, under names that
-say nothing. With `--screenshots DIR` it also takes pictures of the page.
+say nothing. With `--screenshots DIR` it also takes pictures of the page and the report.
 """
 
 import argparse
@@ -74,6 +74,11 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
             page.screenshot(path=options.screenshots / f"review-{scheme}.jpg", quality=80)
         page.click("#finish")
         expect(page.locator("#sorting")).to_be_visible(timeout=600_000)
+        if options.screenshots:
+            page.emulate_media(color_scheme="light")
+            page.set_viewport_size({"width": 1280, "height": 1500})
+            page.goto((run / "report.html").as_uri())
+            page.screenshot(path=options.screenshots / "report.jpg", quality=80)
     rows = [row for row in read_rows(run / "labels.csv") if row["source"] == "predicted"]
 
 accuracy = np.mean([row["label"] == truth[row["file_name"]] for row in rows])

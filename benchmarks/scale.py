@@ -1,25 +1,11 @@
 """Seconds and peak memory of each command on a vectors file, at 100,000 rows and at a million."""
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from common import blended, keep_labels, print_table, vector_sets
-
-FEWLABEL = Path(sys.executable).with_name("fewlabel")
-
-
-def measured(*arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([FEWLABEL, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 1e6:.1f} GB"
-
+from common import blended, keep_labels, measured, print_table, vector_sets
 
 for _, X, truth in vector_sets(__doc__):
     table, rng = [], np.random.default_rng(0)

@@ -28,10 +28,11 @@ def stored(tmp_path):
 def test_a_model_gives_the_answers_that_it_gave(kind):
     model, then = load(STORED / f"{kind}.safetensors"), np.load(STORED / "answers.npz")
     X = sorted(STORED.glob("images/*")) if kind == "cospace" else then["vectors"]
+    rounding = 0.15 if kind == "cospace" else 0.005  # a network runs in bf16 on some machines
     assert_array_equal(model.predict(X).astype(str), then[f"{kind} labels"])
-    assert_allclose(model.predict_proba(X), then[f"{kind} probabilities"], atol=0.02)
+    assert_allclose(model.predict_proba(X), then[f"{kind} probabilities"], atol=rounding)
     if f"{kind} novelty" in then:
-        assert_allclose(model.novelty(X), then[f"{kind} novelty"], atol=0.05)
+        assert_allclose(model.novelty(X), then[f"{kind} novelty"], atol=rounding, rtol=rounding)
 
 
 def test_a_stream_goes_on():

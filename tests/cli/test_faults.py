@@ -28,6 +28,12 @@ def limit(kind, size):
     return lambda: resource.setrlimit(kind, (size, size))
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """Python would keep a compiled module that a limit on file size has cut short."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 @pytest.fixture
 def edited(example, tmp_path):
     """The command that gives an edited table back, and the table of its undisturbed run."""

@@ -55,7 +55,7 @@ def test_folders_load_in_torchvision_and_hugging_face(run, tmp_path, link):
     next(row for row in rows if row["source"] == "predicted")["label"] = "edited"
     write_rows(run / "labels.csv", rows)
     out = tmp_path / "sorted"
-    assert main(["export", str(run), "--to", "folders", "--png", *link, "--out", str(out)]) == 0
+    assert main(["export", str(run), "--to", "folders", *link, "--out", str(out)]) == 0
     assert sorted(os.listdir(tmp_path)) == ["images", "run", "sorted"]
     expected = sorted(row["label"] for row in rows)
     loaded = ImageFolder(out)

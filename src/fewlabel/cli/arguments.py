@@ -212,7 +212,6 @@ def build_parser() -> argparse.ArgumentParser:
         "--min-confidence", type=float, default=0, metavar="P", help="leave out predictions below P"
     )
     export.add_argument("--link", action="store_true", help="link to the images; do not copy them")
-    export.add_argument("--png", action="store_true", help="convert HEIC, AVIF and the like to PNG")
     export.add_argument("--images", type=Path, metavar="DIR", help="the images, if they have moved")
     export.add_argument("--weights", type=Path, metavar="FILE", help="for onnx, when offline")
     return parser

@@ -96,7 +96,8 @@ class Terminal(Progress):
                 self._err.print(f"{stage} {status}")
 
     def _hide_bar(self) -> None:
-        self._bar.stop()
+        if self._bar.live.is_started:
+            self._bar.stop()
         self._stage = ""
         for task in self._bar.task_ids:
             self._bar.remove_task(task)

@@ -136,6 +136,9 @@ def _openvino_runtime(graph: Path, n_cores: int) -> Runtime:
         "ENABLE_CPU_PINNING": False,
     }
     compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
+    # A first call from two threads at once can deadlock: one sets up OpenVINO's bindings and
+    # waits for the GIL, which the other holds while it waits for that set-up.
+    compiled(np.zeros(compiled.input().shape, np.uint8))
 
     def run(pixels: Pixels) -> FloatArray:
         request = compiled.create_infer_request()

@@ -23,7 +23,6 @@ def export(
     *,
     min_confidence: float = 0,
     link: bool = False,
-    png: bool = False,
     images: PathLike | None = None,
     weights: PathLike | None = None,
     progress: Progress = SILENT,
@@ -37,8 +36,8 @@ def export(
     to : {"folders", "label-studio", "onnx"}
     min_confidence : float
         Predictions below it are left out. Given labels never are.
-    link, png : bool
-        For "folders": link in place of copying; convert formats that torchvision does not read.
+    link : bool
+        For "folders": link in place of copying.
     images : path, optional
         The folder of images, where it has moved or the run was made from a vectors file.
     weights : path, optional
@@ -66,5 +65,5 @@ def export(
     stored = StoredRun.read(run, Path(images) if images else None, min_confidence, progress)
     if to == "label-studio":
         return list(write_tasks(stored, out))
-    write_folders(stored, out, link, png, progress)
+    write_folders(stored, out, link, progress)
     return [out]

@@ -6,9 +6,9 @@ import re
 import shutil
 from pathlib import Path
 
-from fewlabel.errors import FewLabelError, counted
+from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing_folder
-from fewlabel.files.images import read_image
+from fewlabel.files.images import Rendering, read_image, why_unreadable
 from fewlabel.progress import Progress
 from fewlabel.workflow.export.stored_run import StoredRun
 
@@ -32,32 +32,26 @@ def folder_name(label: str) -> str:
     return name
 
 
-def write_folders(run: StoredRun, out: Path, link: bool, png: bool, progress: Progress) -> None:
+def write_folders(run: StoredRun, out: Path, link: bool, progress: Progress) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise FewLabelError(f"{out} exists, and is no empty folder. Remove it, or change --out.")
-    unusual = {row.name for row in run.rows if not row.name.lower().endswith(_LOADERS_READ)}
     taken = {row.name for row in run.rows}
     with replacing_folder(out) as target, (target / _METADATA).open("w") as metadata:
         for done, row in enumerate(run.rows, 1):
-            source, name = run.images / row.name, row.name
-            converting = png and name in unusual
-            while converting and name in taken:
-                name += ".png"
-            relative = f"{folder_name(row.label)}/{name}"
-            (target / relative).parent.mkdir(parents=True, exist_ok=True)
-            if converting:
-                read_image(source).save(target / relative)
-            elif link:
-                (target / relative).symlink_to(source.resolve())
+            source, name, folder = run.images / row.name, row.name, target / folder_name(row.label)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if link:
+                (folder / name).symlink_to(source.resolve())
             else:
-                shutil.copy2(source, target / relative)
+                shutil.copy2(source, folder / name)
+            # The loaders would pass over other formats without a word, so those get a twin.
+            if not name.lower().endswith(_LOADERS_READ) and not why_unreadable(source, Rendering()):
+                while name in taken:
+                    name += ".jpg"
+                read_image(source).save(folder / name, quality=95)
+            relative = f"{folder.name}/{name}"
             is_given = row.confidence is None
             record = {"file_name": relative, "label": row.label, "given": is_given}
             record["probability"] = 1.0 if is_given else row.confidence
             metadata.write(json.dumps(record) + "\n")
             progress.advance("Exporting", done, len(run.rows))
-    if unusual and not png:
-        files = counted(len(unusual), "file")
-        progress.note(
-            f"torchvision would pass over {files}, such as {min(unusual)}. --png converts them."
-        )
