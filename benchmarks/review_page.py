@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from pages import chromium, reviewing
 from support import read_rows
 
-# From the key to the frame that shows the next picture, and to the model having caught up.
+# From the key to the frame that shows the next picture, and to suggestions that reflect it.
 TIMED_KEY = """async (key) => {
   const { store } = await import("./store.js");
   const [start, version] = [performance.now(), store.state.version];
@@ -28,10 +28,13 @@ TIMED_KEY = """async (key) => {
   await document.querySelector("#stage img").decode();
   await new Promise(requestAnimationFrame);
   const shown = performance.now() - start;
-  while (store.state.version === version || store.state.learning)
+  while (store.state.suggested_version <= version)
     await new Promise((go) => setTimeout(go, 5));
-  return [shown, performance.now() - start];
+  const suggested = performance.now() - start;
+  while (store.state.learning) await new Promise((go) => setTimeout(go, 5));
+  return [shown, suggested];
 }"""
+IS_LEARNING = "async () => (await import('./store.js')).store.state.learning"
 IS_READY = "async () => (await import('./store.js')).store.state?.suggested.length > 0"
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -66,7 +69,8 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
                 page.keyboard.type(label)
                 page.keyboard.press("Enter")
                 expect(page.locator("#status")).to_have_text(f"Saved: {label}")
-                time.sleep(0.5)
+                while page.evaluate(IS_LEARNING):
+                    time.sleep(0.05)
         for key, scheme in (("[", "light"), ("]", "dark")) if options.screenshots else ():
             page.emulate_media(color_scheme=scheme)
             page.keyboard.press(key)
@@ -76,9 +80,11 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         expect(page.locator("#sorting")).to_be_visible(timeout=600_000)
         if options.screenshots:
             page.emulate_media(color_scheme="light")
-            page.set_viewport_size({"width": 1280, "height": 1500})
             page.goto((run / "report.html").as_uri())
             page.screenshot(path=options.screenshots / "report.jpg", quality=80)
+            page.locator("#pictures").evaluate("section => section.scrollIntoView()")
+            time.sleep(1)
+            page.screenshot(path=options.screenshots / "report-classes.jpg", quality=80)
     rows = [row for row in read_rows(run / "labels.csv") if row["source"] == "predicted"]
 
 accuracy = np.mean([row["label"] == truth[row["file_name"]] for row in rows])

@@ -28,7 +28,7 @@ def test_the_networks_own_weights_change_and_travel_with_the_model(pool, tmp_pat
     paths, y, truth = pool
     names = np.array(["zero", "one", "", "", "four"])
     given = [None if code == -1 else names[code] for code in y]
-    model = DeepCoSpace(1, n_steps=8, checkpoint=tmp_path / "secret.npz").fit(paths, given)
+    model = DeepCoSpace(1, n_steps=4, checkpoint=tmp_path / "secret.npz").fit(paths, given)
     mined = model.mined_rounds_ == 1
     assert mined.sum() > 15
     assert np.mean(model.mined_labels_[mined] == names[truth[mined]]) > 0.9

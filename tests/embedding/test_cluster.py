@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
@@ -45,6 +46,11 @@ def cluster(fresh_cache, monkeypatch, tmp_path):
     start = [Path(sys.executable).with_name("ray"), "start", "--block", "--disable-usage-stats"]
     start += ["--num-cpus=1", "--object-store-memory=200000000"]
     with ExitStack() as stack:
+        # Not under `tmp_path`, which is too long for the names of sockets.
+        environment["RAY_TMPDIR"] = stack.enter_context(
+            TemporaryDirectory(ignore_cleanup_errors=True)
+        )
+        monkeypatch.setenv("RAY_TMPDIR", environment["RAY_TMPDIR"])
         for role in (
             [
                 "--node-ip-address=127.0.0.2",

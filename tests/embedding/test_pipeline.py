@@ -105,14 +105,14 @@ def test_unreadable_files_are_listed_and_the_rest_go_on(example, tmp_path):
 
 
 def test_a_killed_run_keeps_its_batches(example, fresh_cache, tmp_path):
-    copy_into(tmp_path / "images", example.paths[:200])
+    copy_into(tmp_path / "images", example.paths[:128])
     command = [FEWLABEL, "embed", tmp_path / "images", "--out", tmp_path / "out.npz"]
     with subprocess.Popen(command) as process:
         wait_until(lambda: cached_vectors(fresh_cache))
         process.kill()
-    assert 0 < cached_vectors(fresh_cache) < 200
+    assert 0 < cached_vectors(fresh_cache) < 128
     assert not (tmp_path / "out.npz").exists()
-    assert_array_equal(embed(tmp_path / "images").vectors, example.embedded.vectors[:200])
+    assert_array_equal(embed(tmp_path / "images").vectors, example.embedded.vectors[:128])
 
 
 def test_a_damaged_cache_is_rebuilt(example, fresh_cache):

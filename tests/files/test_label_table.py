@@ -90,6 +90,10 @@ def test_a_label_merged_down_a_column_holds_for_each_row(tmp_path):
         ("file,class,category\ntop.jpg,a,b", '"class" or "category".*--label-column'),
         (HEADER + "\nIMG_1.JPG,cat", "line 3.*site1/IMG_1.JPG, site2/IMG_1.JPG"),
         (HEADER + "top.jpg,cat\n\nTOP,dog", 'line 2 and "dog" in line 4'),
+        (
+            "file,label,source,predicted\na.jpg,a,predicted,a\ntop.jpg,a,ok,a",
+            'line 3.*"ok".*"given"',
+        ),
         (HEADER + "gone.jpg,cat", "none of its labelled files"),
         (HEADER + "top.jpg,cat, tabby", "line 2 has more cells"),
         (HEADER + 'top.jpg,"cat\n' + BODY, "line 2.*quotation mark"),

@@ -11,6 +11,7 @@ RIDGE_SHARPNESS = 8.0
 
 def linear_scores(features: FloatArray, weights: FloatArray) -> FloatArray:
     """The last row of `weights` is the intercept."""
+    weights = weights.astype(np.float32, copy=False)
     return features.astype(np.float32, copy=False) @ weights[:-1] + weights[-1]
 
 

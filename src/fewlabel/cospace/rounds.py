@@ -38,11 +38,11 @@ class State:
     best: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def save(self, path: Path, job: str) -> None:
-        arrays = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray)}
+        arrays: dict[str, Any] = {n: v for n, v in vars(self).items() if isinstance(v, np.ndarray)}
         for group in ("latest", "best"):
             arrays |= {f"{group}/{name}": values for name, values in getattr(self, group).items()}
         with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, job=job, allow_pickle=False, **arrays)
+            np.savez(file, job=job, **arrays)
 
     @classmethod
     def load(cls, path: Path, job: str) -> "State | None":

@@ -122,6 +122,12 @@ def _holds_predictions(path: Path, columns: Columns, rows: list[Row]) -> bool:
                     f'only predicted. {cure}, or, if all labels are yours, rename "{title}".'
                 )
         return False
+    if source is not None and (unknown := sources - {GIVEN, PREDICTED, ""}):
+        row = next(row for row in rows if folded(row.cells[source]) in unknown)
+        raise FewLabelError(
+            f'{path}, line {row.line}: the source is "{row.cells[source]}". Type "{GIVEN}" to '
+            f'confirm the label, or "{PREDICTED}".'
+        )
     if predicted is None and PREDICTED in sources:
         raise FewLabelError(
             f'{path} has no "predicted" column, so edits cannot be told from predictions. {cure}.'

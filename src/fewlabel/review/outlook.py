@@ -1,5 +1,6 @@
 """What the model makes of the pool and the answers so far."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +30,8 @@ class Outlook:
     confidence: FloatArray = field(default_factory=lambda: np.empty(0))
     flags: Any = None
     groups: IntArray = field(default_factory=lambda: np.empty(0, int))
+    find_groups: Callable[[], IntArray] = lambda: np.empty(0, int)
+    """Left to the caller, since it takes as long as the rest, and the next image need not wait."""
     expected: float | None = None
     measured: dict[str, float] | None = None
     predicted_counts: dict[str, int] = field(default_factory=dict)
@@ -52,7 +55,7 @@ def look_out(
         model = FewLabelClassifier.on(pool).relabel(y, picked == Picked.REVIEWED)
         chances, held_out = model.label_distributions_, model.held_out_
         outlook.answers, outlook.confidence = chances.argmax(axis=1), chances.max(axis=1)
-        outlook.flags, outlook.groups = model.flags_, model.new_groups()
+        outlook.flags, outlook.find_groups = model.flags_, model.new_groups
         outlook.expected = float(outlook.confidence[is_open].mean()) if is_open.any() else None
         counts = np.bincount(outlook.answers[is_open], minlength=len(classes))
         outlook.predicted_counts = dict(zip(classes, counts.tolist(), strict=True))

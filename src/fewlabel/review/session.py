@@ -58,7 +58,7 @@ class Session:
         self._pool: tuple[Pool, IntArray, Embeddings] | None = None
         self._n_embedded, self._unreadable = 0, set[int]()
         self._complete: Embeddings | None = None
-        self._version = self._learned_version = 0
+        self._version = self._suggested_version = self._learned_version = 0
         self._threads = [
             threading.Thread(target=self._guarded, args=[w]) for w in (self._build, self._learn)
         ]
@@ -97,6 +97,7 @@ class Session:
                 "n_embedded": self._n_embedded,
                 "n_labelled": len(labels),
                 "version": self._version,
+                "suggested_version": self._suggested_version,
                 "learning": self._learned_version != self._version or self._complete is None,
                 "problem": self._problem,
                 "classes": [
@@ -217,4 +218,8 @@ class Session:
                 given, skipped = self._answers.snapshot(), set(self._answers.skipped)
             outlook = look_out(pool, images, embedded.file_names, given, skipped, len(given.labels))
             with self._changed:
-                self._outlook, self._learned_version = outlook, version
+                if images is self._outlook.images:
+                    outlook.groups = self._outlook.groups
+                self._outlook, self._suggested_version = outlook, version
+            if version == self._version:
+                outlook.groups, self._learned_version = outlook.find_groups(), version
