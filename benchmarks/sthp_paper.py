@@ -1,9 +1,11 @@
 """Tables 4 to 7 of Gu (2020). Give it VGG-16 fc6 vectors."""
 
 import warnings
+from collections import defaultdict
 
 import numpy as np
 from common import print_table, vector_sets
+from sklearn.base import clone
 
 from fewlabel import HPClassifier, STHPClassifier
 from fewlabel.embedding.options import EmbeddingOptions
@@ -16,14 +18,15 @@ N_SPLITS = 25
 def sweep(X, truth, models, per_class):
     """Per model: "accuracy (prototypes per class in the bottom layer)" at each number of labels."""
     for model in models:
-        sizes = []
+        sizes = defaultdict(list)
 
-        def run(y, model=model, sizes=sizes):
-            sizes.append(model.fit(X, y).n_prototypes_[:, -1].mean())
-            return model.transduction_
+        def run(trial, model=model, sizes=sizes):
+            fitted = clone(model).fit(X, trial.y)
+            sizes[np.sum(trial.y != -1)].append(fitted.n_prototypes_[:, -1].mean())
+            return fitted.transduction_
 
         means = compare({"": run}, truth, per_class, N_SPLITS).accuracy[0].mean(axis=1)
-        counts = np.reshape(sizes, (N_SPLITS, -1)).mean(axis=0)
+        counts = [np.mean(sizes[n_labels]) for n_labels in sorted(sizes)]
         yield [f"{100 * mean:.1f} ({count:.0f})" for mean, count in zip(means, counts, strict=True)]
 
 

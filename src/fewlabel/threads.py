@@ -45,19 +45,19 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def for_each_block(work: Callable[[slice], None], slices: Iterable[slice]) -> None:
-    """Do `work` for each of `slices` on all cores, or in line if another call already uses them.
+def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Do `work` for each of `items` on all cores, or in line if another call already uses them.
 
-    BLAS's own threads help only the products. Giving each core whole blocks helps everything
+    BLAS's own threads help only the products. Giving each core whole items helps everything
     between them too, provided that BLAS keeps to one thread meanwhile.
     """
-    slices = list(slices)
-    if len(slices) < 2 * usable_cores() or not _BLAS_IS_LIMITED.acquire(blocking=False):
-        for block in slices:
-            work(block)
+    items = list(items)
+    if len(items) < 2 * usable_cores() or not _BLAS_IS_LIMITED.acquire(blocking=False):
+        for item in items:
+            work(item)
         return
     try:
         with _blas().limit(limits=1, user_api="blas"):
-            deque(threaded_map(work, slices), maxlen=0)
+            deque(threaded_map(work, items), maxlen=0)
     finally:
         _BLAS_IS_LIMITED.release()

@@ -28,8 +28,8 @@ def test_the_command_compares_all_methods(example, tmp_path, capsys):
 def test_methods_see_only_the_shown_labels_and_are_scored_on_the_rest():
     truth, bursts = np.repeat([0, 1, -1], [30, 10, 5]), np.arange(45) // 2
     methods = {
-        "copies": lambda y: y[np.arange(45) ^ 1 * (np.arange(45) < 44)],
-        "zero": np.zeros_like,
+        "copies": lambda trial: trial.y[np.arange(45) ^ 1 * (np.arange(45) < 44)],
+        "zero": lambda trial: 0 * trial.y,
     }
     found = compare(methods, truth, [1], 4, bursts)
     assert (found.accuracy[0] == 0).all()
@@ -41,13 +41,13 @@ def test_eq_16_equals_scipys_exact_wilcoxon_tests_combined():
     truth, p_values = np.arange(16) % 2, []
     answers = {"a": np.r_[truth[:13], 1 - truth[13:]], "b": np.r_[1 - truth[:7], truth[7:]]}
 
-    def first(y):
-        leads = (1 * (answers["a"] == truth) - (answers["b"] == truth))[y == -1]
+    def first(trial):
+        leads = (1 * (answers["a"] == truth) - (answers["b"] == truth))[trial.y == -1]
         exact = wilcoxon(leads[leads != 0], alternative="greater", method=PermutationMethod())
         p_values.append(exact.pvalue)
         return answers["a"]
 
-    found = compare({"a": first, "b": lambda y: answers["b"]}, truth, [1], 4)
+    found = compare({"a": first, "b": lambda _: answers["b"]}, truth, [1], 4)
     assert found.fisher_test("a", "b", 1) == pytest.approx(tuple(combine_pvalues(p_values)))
 
 

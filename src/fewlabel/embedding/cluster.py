@@ -31,13 +31,14 @@ class _Worker:
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         """Vectors travel as bytes, since a row has either a vector or a reason."""
-        problem, outcomes = "", [""] * len(batch["row"])
+        outcomes: list[Outcome] = [""] * len(batch["row"])
+        problem = ""
         try:
             if not self._folder.is_dir():
                 raise FewLabelError(
                     f"A worker cannot see {self._folder}. Mount it on every machine."
                 )
-            outcomes = [o for _, o in self._embedder.outcomes(self._folder, batch["name"].tolist())]  # type: ignore[misc]
+            outcomes = [o for _, o in self._embedder.outcomes(self._folder, batch["name"].tolist())]
         except FewLabelError as error:  # raised on the driver, in one line
             problem = str(error)
         vectors = [b"" if isinstance(o, str) else np.asarray(o, "<f2").tobytes() for o in outcomes]
@@ -94,22 +95,28 @@ def _connect(address: str, progress: Progress) -> dict[str, float]:
     ray = import_ray()
     progress.advance("Connecting to Ray")
     if not ray.is_initialized():
+        _require_listening(address)
         try:
-            host, colon, port = address.rpartition(":")
-            # Ray itself would retry for minutes.
-            if colon and port.isdecimal() and "://" not in address:
-                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except (OSError, ValueError, OverflowError) as error:
-            if "token" in str(error).lower():
-                raise FewLabelError(
-                    f"The Ray cluster at {address} does not accept this machine's token. Set "
-                    "RAY_AUTH_TOKEN to what `ray get-auth-token` prints on its head."
-                ) from None
+        except (OSError, ValueError, RuntimeError) as error:
             raise FewLabelError(
-                f"No Ray cluster answers at {address} ({type(error).__name__}). Start one with "
-                "`ray start --head`, and give the address that it prints."
+                f"Cannot join the Ray cluster at {address} ({type(error).__name__}). Run this on "
+                "one of its machines, with the same Ray and Python, and its RAY_AUTH_TOKEN."
             ) from None
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     return dict(ray.cluster_resources())
+
+
+def _require_listening(address: str) -> None:
+    """Ray itself would retry for minutes."""
+    host, colon, port = address.rpartition(":")
+    if not colon or not port.isdecimal() or "://" in address:
+        return
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, ValueError, OverflowError) as error:
+        raise FewLabelError(
+            f"No Ray cluster answers at {address} ({type(error).__name__}). Start one with "
+            "`ray start --head`, and give the address that it prints."
+        ) from None

@@ -1,13 +1,15 @@
-"""The methods that are compared. Each takes labels, and returns an answer for every row."""
+"""The methods that are compared. Each takes a split, and returns an answer for every row."""
 
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
-from sklearn.pipeline import make_pipeline
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
 
@@ -15,25 +17,45 @@ from fewlabel.arrays import FloatArray, IntArray, unit_rows
 from fewlabel.cospace.estimator import DeepCoSpace
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.labels import UNLABELLED
-from fewlabel.manifold.adapter import ManifoldAdapter
+from fewlabel.manifold.adapter import adapted_vectors
 from fewlabel.manifold.classifier import FewLabelClassifier
+from fewlabel.manifold.pool import Pool
 from fewlabel.prototypes.hp import HPClassifier
 from fewlabel.prototypes.sthp import STHPClassifier
 
-Contender = Callable[[IntArray], IntArray]
+
+@dataclass
+class Trial:
+    """One split. Three methods start from the pool's shape, which is learned once for all."""
+
+    y: IntArray
+    spared_seconds: float = 0
+    """What methods did not spend because of that. It counts toward their time."""
+    _learned: tuple[Pool, float] | None = None
+
+    def pool_of(self, X: FloatArray) -> Pool:
+        if self._learned is None:
+            start = time.perf_counter()
+            self._learned = Pool.of(X, self.y), time.perf_counter() - start
+        else:
+            self.spared_seconds += self._learned[1]
+        return self._learned[0]
+
+
+Contender = Callable[[Trial], IntArray]
 
 
 def contenders(X: FloatArray, paths: list[Path], options: EmbeddingOptions) -> dict[str, Contender]:
     """`X` holds unit vectors. The libraries' defaults do not suit those, hence the settings."""
 
     def labels_only(model: Any) -> Contender:
-        return lambda y: model.fit(X[y != UNLABELLED], y[y != UNLABELLED]).predict(X)
+        return lambda t: clone(model).fit(X[t.y != UNLABELLED], t.y[t.y != UNLABELLED]).predict(X)
 
     def transductive(model: Any, rows: Any = X) -> Contender:
-        return lambda y: model.fit(rows, y).transduction_
+        return lambda t: clone(model).fit(rows, t.y).transduction_
 
     def adapted(model: Any) -> Contender:
-        return lambda y: make_pipeline(ManifoldAdapter(), model).fit(X, y)[-1].transduction_
+        return lambda t: clone(model).fit(adapted_vectors(t.pool_of(X).views), t.y).transduction_
 
     @cache
     def graph() -> Any:
@@ -41,8 +63,10 @@ def contenders(X: FloatArray, paths: list[Path], options: EmbeddingOptions) -> d
         return directed + directed.T
 
     probe = LogisticRegression(C=100, max_iter=500)
+    spreading = LabelSpreading(kernel=lambda *_: graph().copy(), alpha=0.9, max_iter=100)
+    self_training = SelfTrainingClassifier(probe, threshold=0.8, max_iter=3)
     return {
-        "auto": transductive(FewLabelClassifier()),
+        "auto": lambda t: FewLabelClassifier.on(t.pool_of(X)).relabel(t.y).transduction_,
         "sthp": adapted(STHPClassifier()),
         "hp": adapted(HPClassifier()),
         "sthp-raw": transductive(STHPClassifier()),
@@ -51,10 +75,6 @@ def contenders(X: FloatArray, paths: list[Path], options: EmbeddingOptions) -> d
         "probe": labels_only(probe),
         "svm": labels_only(SVC(kernel="linear", C=10)),
         "1-nn": labels_only(KNeighborsClassifier(1)),
-        "lgc": transductive(
-            LabelSpreading(kernel=lambda *_: graph().copy(), alpha=0.9, max_iter=100)
-        ),
-        "self-training": lambda y: (
-            SelfTrainingClassifier(probe, threshold=0.8, max_iter=3).fit(X, y).predict(X)
-        ),
+        "lgc": transductive(spreading),
+        "self-training": lambda t: clone(self_training).fit(X, t.y).predict(X),
     }

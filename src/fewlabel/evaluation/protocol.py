@@ -1,5 +1,6 @@
 """What `fewlabel evaluate` does."""
 
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,12 +11,13 @@ import numpy as np
 from fewlabel.arrays import IntArray, unit_rows
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
-from fewlabel.evaluation.contenders import Contender, contenders
+from fewlabel.evaluation.contenders import Contender, Trial, contenders
 from fewlabel.evaluation.findings import Evaluation
 from fewlabel.files.atomic import require_writable
 from fewlabel.labels import UNLABELLED
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
+from fewlabel.threads import for_each
 from fewlabel.workflow.choices import CONTENDERS
 from fewlabel.workflow.inputs import (
     Labels,
@@ -27,6 +29,7 @@ from fewlabel.workflow.inputs import (
 )
 
 _PER_CLASS = (2, 6, 12, 24)
+_MAX_ROWS_SIDE_BY_SIDE = 10_000
 
 
 def evaluate(
@@ -115,8 +118,9 @@ def compare(
     members = [np.flatnonzero(truth == code) for code in range(truth.max() + 1)]
     figures = np.empty((3, len(methods), len(per_class), n_splits))
     wins = np.empty((len(methods), *figures.shape[1:]), int)
-    for done, (split, j) in enumerate(np.ndindex(n_splits, len(per_class))):
-        progress.advance("Evaluating", done, figures[0, 0].size)
+    finished = itertools.count(1)
+
+    def run(split: int, j: int) -> None:
         rng, y = np.random.default_rng(split), np.full(len(truth), UNLABELLED)
         shown = np.concatenate([rng.permutation(rows)[: per_class[j]] for rows in members])
         y[shown] = truth[shown]
@@ -127,11 +131,22 @@ def compare(
             )
         sizes = np.bincount(truth[tested])
         right = np.empty((len(methods), tested.sum()), np.float32)
+        trial = Trial(y)
         for i, method in enumerate(methods.values()):
-            start = time.perf_counter()
-            right[i] = (method(y.copy()) == truth)[tested]
+            start, trial.spared_seconds = time.perf_counter(), 0
+            right[i] = (method(trial) == truth)[tested]
+            seconds = time.perf_counter() - start + trial.spared_seconds
             recalls = np.bincount(truth[tested], right[i])[sizes > 0] / sizes[sizes > 0]
-            figures[:, i, j, split] = right[i].mean(), recalls.mean(), time.perf_counter() - start
+            figures[:, i, j, split] = right[i].mean(), recalls.mean(), seconds
         wins[:, :, j, split] = right @ (1 - right).T
+        progress.advance("Evaluating", next(finished), figures[0, 0].size)
+
+    cases = list(np.ndindex(n_splits, len(per_class)))
+    progress.advance("Evaluating", 0, len(cases))
+    if "cospace" in methods or len(truth) > _MAX_ROWS_SIDE_BY_SIDE:  # each fit fills the machine
+        for case in cases:
+            run(*case)
+    else:
+        for_each(lambda case: run(*case), cases)
     accuracy, balanced_accuracy, seconds = figures
     return Evaluation(list(methods), per_class, accuracy, balanced_accuracy, seconds, wins)

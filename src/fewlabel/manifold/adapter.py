@@ -14,6 +14,11 @@ from fewlabel.manifold.head import WHITENED_SHARE
 from fewlabel.manifold.pool import sample_geometry
 
 
+def adapted_vectors(views: FloatArray) -> FloatArray:
+    smoothed, whitened, _ = split(views.astype(np.float32))
+    return unit_rows(np.hstack([smoothed, WHITENED_SHARE**0.5 * whitened]))
+
+
 class ManifoldAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Reshapes vectors so that the pool's clusters draw together, using the unlabelled rows.
 
@@ -33,8 +38,7 @@ class ManifoldAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         rows = checked(self, X, reset=False)
         adapted = np.empty((len(rows), self._n_features_out), np.float32)
         for block in blocks(*rows.shape):
-            smoothed, whitened, _ = split(self.geometry_.views(rows[block]).astype(np.float32))
-            adapted[block] = unit_rows(np.hstack([smoothed, WHITENED_SHARE**0.5 * whitened]))
+            adapted[block] = adapted_vectors(self.geometry_.views(rows[block]))
         return adapted
 
     @property

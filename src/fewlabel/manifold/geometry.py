@@ -12,7 +12,7 @@ from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_len
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.graphs import averaging, edges, smooth
 from fewlabel.neighbours.search import nearest, neighbours
-from fewlabel.threads import for_each_block
+from fewlabel.threads import for_each
 
 MAX_ANCHORS = 10_000
 _MIN_WIDTH, _MAX_WIDTH = 256, 512
@@ -74,7 +74,7 @@ class Geometry:
             for view, values in zip(split(views[block]), (smoothed, whitened, plain), strict=True):
                 view[:] = values
 
-        for_each_block(fill, blocks(*X.shape))
+        for_each(fill, blocks(*X.shape))
         return views
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths
-from fewlabel.threads import for_each_block
+from fewlabel.threads import for_each
 
 _STRIDE = 32
 
@@ -47,7 +47,7 @@ def nearest(queries: FloatArray, references: FloatArray, k: int) -> tuple[IntArr
         _keep_smallest(rows @ references.T, half_squares, distances[block], columns[block])
         distances[block] = np.maximum(2 * distances[block] + squared_lengths(rows)[:, None], 0)
 
-    for_each_block(search, blocks(len(queries), max(references.shape)) if k else ())
+    for_each(search, blocks(len(queries), max(references.shape)) if k else ())
     return columns, distances
 
 

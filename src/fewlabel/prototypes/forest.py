@@ -8,7 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.prototypes.kernels import NONE, Nodes, keep_best_per_class, learn_rows
-from fewlabel.threads import for_each_block
+from fewlabel.threads import for_each
 
 _PROTOTYPES_PER_PRODUCT = 1024
 _BOUND_WIDTH, _BOUND_SAMPLE, _ROUNDING = 96, 4000, 1e-5
@@ -123,5 +123,5 @@ class Forest:
                 bounds.min(axis=1) > squared_lengths(vectors - centres[own[block]]) + _ROUNDING
             )
 
-        for_each_block(settle, blocks(len(rows), 4 * X.shape[1]))
+        for_each(settle, blocks(len(rows), 4 * X.shape[1]))
         return sure
