@@ -12,6 +12,7 @@ from fewlabel.labels import UNLABELLED
 from fewlabel.neighbours.graphs import edges
 from fewlabel.neighbours.largevis import align, largevis
 from fewlabel.neighbours.search import nearest, neighbours
+from fewlabel.threads import for_each, threaded_map
 
 # The paper's settings.
 WIDTH, DELTA, N_STEPS, N_LABELLED_NEIGHBOURS, TOP_CLASSES = 15, 0.9, 50, 300, 5
@@ -40,7 +41,7 @@ def mine(
 ) -> Candidates:
     """Steps 5 to 8 of Algorithm 4. Without `transformation`, M is the identity (eq. 7 and 8)."""
     spaces, rows = co_space(before, after, seed), np.flatnonzero(codes == UNLABELLED)
-    soft = [propagate(transitions(space), codes)[rows] for space in spaces]
+    soft = list(threaded_map(lambda space: propagate(transitions(space), codes)[rows], spaces))
     weights = transformation_diagonals(*spaces, codes) if transformation else np.ones_like(soft[0])
     labels, reliability = criterion(soft[0], soft[1], weights)
     return Candidates(rows, labels, reliability, np.minimum(*(lead(s, labels) for s in soft)))
@@ -84,7 +85,8 @@ def transformation_diagonals(before: FloatArray, after: FloatArray, codes: IntAr
     # Where 300 is most of the labels, every row would get the same classes: the largest.
     k = min(N_LABELLED_NEIGHBOURS, max(TOP_CLASSES, len(known) * 3 // max(n_classes, 6)))
     diagonals = np.zeros((len(rows), n_classes), np.float32)
-    for block in blocks(len(rows), 2 * TOP_CLASSES * WIDTH**2):
+
+    def fill(block: slice) -> None:
         near = [known[nearest(s[rows[block]], s[known], k)[0]] for s in (before, after)]
         members, top = _lasting_neighbours(near[0], near[1], codes, n_classes)
         covariances = (_covariances(s, rows[block], members, top, codes) for s in (before, after))
@@ -92,6 +94,8 @@ def transformation_diagonals(before: FloatArray, after: FloatArray, codes: IntAr
         steadiness /= np.maximum(steadiness.sum(axis=1, keepdims=True), 1e-30)
         row, place = np.nonzero(top != UNLABELLED)
         diagonals[block][row, top[row, place]] = steadiness[row, place]
+
+    for_each(fill, blocks(len(rows), 2 * TOP_CLASSES * WIDTH**2))
     return diagonals
 
 

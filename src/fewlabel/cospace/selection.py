@@ -7,8 +7,9 @@ import numpy as np
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.cospace.mining import Candidates, mine
 from fewlabel.labels import UNLABELLED
-from fewlabel.manifold.adapter import ManifoldAdapter
+from fewlabel.manifold.adapter import adapted_vectors
 from fewlabel.manifold.classifier import FewLabelClassifier
+from fewlabel.manifold.pool import Pool
 
 CRITERIA = ("guided", "published", "identity", "confidence")
 _SHARE_PER_CLASS, _THRESHOLD, _LEAST_CONFIDENCE = 0.3, 0.95, 0.6
@@ -33,9 +34,10 @@ def candidates(
     if criterion != "guided":
         return mine(*features, codes, transformation=criterion == "published", seed=seed)
     # The default method sees only given labels, so a mined mistake cannot vouch for the next.
-    before, after = (ManifoldAdapter().fit_transform(each, given) for each in features)
+    pools = [Pool.of(each, given) for each in features]
+    before, after = (adapted_vectors(pool.views) for pool in pools)
     found = mine(before, after, codes, seed=seed)
-    guide = FewLabelClassifier().fit(features[1], given).label_distributions_
+    guide = FewLabelClassifier.on(pools[1]).relabel(given).label_distributions_
     support = guide[found.rows, found.labels] - _LEAST_CONFIDENCE
     return found._replace(
         reliability=1.0 * (found.reliability >= _THRESHOLD),

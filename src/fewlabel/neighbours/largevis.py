@@ -11,6 +11,7 @@ from fewlabel.neighbours.graphs import edges
 from fewlabel.neighbours.search import neighbours
 
 _PERPLEXITY, _N_NEGATIVES, _REPULSION, _MAX_GRADIENT = 50, 5, 7.0, 5.0
+_MAX_EXACT_ROWS, _SEARCH_WIDTH = 10_000, 192
 _DRAWS_PER_ROW, _N_PASSES = 150, 4
 
 
@@ -19,6 +20,11 @@ def largevis(
 ) -> FloatArray:
     """The layout of `X`, shape (n, width), from `start` or else from its principal components."""
     rng = np.random.default_rng(seed)
+    if (
+        len(X) > _MAX_EXACT_ROWS and X.shape[1] > _SEARCH_WIDTH
+    ):  # the paper's search is approximate too
+        sample = X[:: 1 + len(X) // _MAX_EXACT_ROWS]
+        X = X @ randomized_svd(sample, _SEARCH_WIDTH, n_iter=1, random_state=seed)[2].T
     columns, distances = neighbours(X, 3 * _PERPLEXITY)
     perplexity = np.clip(columns.shape[1] / 3, 1, _PERPLEXITY)
     directed = edges(columns, neighbour_probabilities(distances, perplexity))
