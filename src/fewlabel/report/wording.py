@@ -38,7 +38,7 @@ def accuracy_sentences(summary: dict[str, Any]) -> list[str]:
     if summary["method"] == "predict":
         return [f"{estimate}, if these images are like those that it learned from."]
     return [
-        f"{estimate}. How far that is off is unknown, since the labels are no random sample: "
+        f"{estimate}. How far that is off is unknown, since too few labels were picked at random: "
         f"{accuracy['random_labels_needed']} random ones would tell within about 10 points."
     ]
 
