@@ -3,11 +3,14 @@ import shlex
 from pathlib import Path
 
 import pytest
+from support import copy_into, read_rows, write_rows
 
+from fewlabel.cli.app import main
 from fewlabel.cli.arguments import build_parser
 
 ROOT = Path(__file__).parents[1]
-TEXT = "\n".join(path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TEXT = "\n".join(path.read_text() for path in PAGES)
 
 
 @pytest.mark.parametrize("line", re.findall(r"^fewlabel (?:demo|\w+ .*--.*)$", TEXT, re.MULTILINE))
@@ -22,3 +25,25 @@ def test_python_examples_run(code, example, tmp_path, monkeypatch, capsys):
     Path("first.csv").symlink_to(example.table)
     exec(code, {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+def test_a_pages_commands_run_in_order(page, example, tmp_path, monkeypatch):
+    """All but `review`, which waits for a person, and has its own tests."""
+    monkeypatch.chdir(tmp_path)
+    copy_into(Path("photos"), example.paths[:80])
+    copy_into(Path("next-month"), example.paths[80:100])
+    for digit in (0, 1):
+        copy_into(Path("labelled-sample", str(digit)), example.paths[digit:30:10])
+    for line in re.findall(r"^fewlabel ((?!review)\w+ .*--.*)$", (ROOT / page).read_text(), re.M):
+        assert main(shlex.split(line, comments=True)) == 0
+        if line.startswith("suggest"):
+            rows = read_rows("first.csv")
+            write_rows("first.csv", [r | {"label": example.truth[r["file_name"]]} for r in rows])
+    assert len(read_rows("run-2/labels.csv")) == 20
+
+
+def test_links_lead_somewhere():
+    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^)#:]+)\)", p.read_text())]
+    assert links
+    assert [to for page, to in links if not (page.parent / to).exists()] == []
