@@ -94,7 +94,9 @@ def learn_geometry(sample: FloatArray, is_labelled: BoolArray, n_classes: int | 
     """`sample` holds unit rows, `MAX_ANCHORS` at most."""
     n_classes = n_classes or 10
     width = min(int(np.clip(3 * n_classes, _MIN_WIDTH, _MAX_WIDTH)), *sample.shape)
-    basis = randomized_svd(sample, width, n_iter=2, transpose=False, random_state=0)[2].T
+    # Without normalising between the passes, float32 would lose the weaker directions.
+    settings = {"n_iter": 2, "power_iteration_normalizer": "LU", "transpose": False}
+    basis = randomized_svd(sample, width, random_state=0, **settings)[2].T
     bursts = find_bursts(sample @ basis, mean_pair_distance(sample))
     rows = unit_rows(averaging(bursts) @ sample)
     centre = _centre(rows @ basis, np.bincount(bursts, is_labelled) > 0)

@@ -10,12 +10,12 @@ from fewlabel.calibration.ridge import linear_scores, ridge
 from fewlabel.neighbours.graphs import averaging
 
 WHITENED_SHARE = 0.12
-_PENALTY, _PLAIN_PENALTY, _POOL_PENALTY = 0.15, 0.1, 0.03
+_PENALTY, _PLAIN_PENALTY, _POOL_PENALTY = 0.15, 0.1, 0.05
 _PLAIN_SHARE, _PLAIN_SHARE_WHEN_SKEWED = 0.05, 10.0
 # Ridge scores of one-hot labels run from about 0 to 1. These turn them into rough probabilities.
 _SHARPNESS, _PSEUDO_SHARPNESS = 10, 15
 _PRIOR_TRUST = 0.6
-_POOL_MIX = 4.0
+_POOL_MIX = 8.0
 _SAME_CLUSTER_DISTANCE = 0.25
 
 
