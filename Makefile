@@ -13,7 +13,7 @@ test: .venv/installed-for-tests browser
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 browser:
 	@command -v chromium || command -v chromium-browser || command -v google-chrome \

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from pages import chromium
 from sklearn.datasets import load_digits
@@ -25,8 +26,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shared_cache(tmp_path_factory):
-    os.environ["FEWLABEL_CACHE"] = str(folder := tmp_path_factory.mktemp("cache"))
+def shared_cache(tmp_path_factory, worker_id):
+    """One for all of pytest-xdist's workers, whose own folders share a parent."""
+    root = tmp_path_factory.getbasetemp()
+    (folder := (root if worker_id == "master" else root.parent) / "cache").mkdir(exist_ok=True)
+    os.environ["FEWLABEL_CACHE"] = str(folder)
     return folder
 
 
@@ -56,7 +60,8 @@ def example(tmp_path_factory, shared_cache):
     """The demo's folder of images and table of labels, already embedded."""
     root = tmp_path_factory.mktemp("example")
     truth = write_example(root / "images", root / "given.csv")
-    embedded = embed(root / "images")
+    with FileLock(shared_cache / "example.lock"):  # the second worker then finds it cached
+        embedded = embed(root / "images")
     embedded.save(root / "vectors.npz")
     return SimpleNamespace(
         images=root / "images",
