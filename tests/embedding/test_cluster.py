@@ -76,12 +76,16 @@ def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, fresh_cache,
     assert "RAY_AUTH_TOKEN" in refused.stderr.splitlines()[-1]
 
     def workers():
-        return [p for p in nodes[1].children(recursive=True) if "_Worker" in " ".join(p.cmdline())]
+        running = psutil.process_iter(["cmdline"])  # which passes over those that end meanwhile
+        ours = {child.pid for node in nodes for child in node.children(recursive=True)}
+        return [
+            p for p in running if p.pid in ours and "_Worker" in " ".join(p.info["cmdline"] or ())
+        ]
 
     with subprocess.Popen([FEWLABEL, *command]) as process:
-        wait_until(lambda: cached_vectors(fresh_cache) and workers())
+        wait_until(lambda: cached_vectors(fresh_cache) and len(workers()) == 2)
         assert cached_vectors(fresh_cache) < len(names)
-        workers()[0].kill()
+        workers()[-1].kill()
     assert process.returncode == 0
     Embeddings(names, example.embedded.vectors[:256]).save(tmp_path / "local.npz")
     local = label(tmp_path / "local.npz", example.table)

@@ -77,7 +77,7 @@ def outcomes_on_cluster(
         _Worker,
         fn_constructor_args=(folder.absolute(), own, recipe, cores_each),
         batch_size=step,
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=n_workers),
+        compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=n_workers, max_size=n_workers),
         num_cpus=cores_each,
         num_gpus=1 if n_gpus else 0,
     )
