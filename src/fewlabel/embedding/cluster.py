@@ -63,7 +63,7 @@ def outcomes_on_cluster(
     n_cores = int(resources.get("CPU", 1))
     cores_each = max(1, min(_CORES_PER_GPU, n_cores // n_gpus)) if n_gpus else 1
     n_workers = min(n_gpus or n_cores, math.ceil(len(names) / BATCH_SIZE))
-    step = min(_ROWS_PER_TASK, math.ceil(len(names) / n_workers))
+    step = int(np.clip(len(names) // (4 * n_workers), BATCH_SIZE, _ROWS_PER_TASK))
     weights = options.weights and Path(options.weights).absolute()
     own = replace(options, ray=None, weights=weights, device=Device.AUTO if n_gpus else Device.CPU)
 
@@ -73,11 +73,15 @@ def outcomes_on_cluster(
         {"row": np.arange(len(names)), "name": pyarrow.array(names, pyarrow.large_string())}
     )
     n_blocks = min(math.ceil(len(names) / step), 10_000)
+    # With more tasks in flight, the first worker to be ready would take those of the others.
+    workers = ray.data.ActorPoolStrategy(
+        min_size=1, initial_size=n_workers, max_size=n_workers, max_tasks_in_flight_per_actor=1
+    )
     embedded = ray.data.from_arrow(table, override_num_blocks=n_blocks).map_batches(
         _Worker,
         fn_constructor_args=(folder.absolute(), own, recipe, cores_each),
         batch_size=step,
-        compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=n_workers, max_size=n_workers),
+        compute=workers,
         num_cpus=cores_each,
         num_gpus=1 if n_gpus else 0,
     )
