@@ -4,7 +4,7 @@ import numpy as np
 from common import keep_labels, print_table, vector_sets
 
 from fewlabel import FewLabelClassifier
-from fewlabel.manifold import pool
+from fewlabel.methods.manifold import pool
 
 SHARES, table = (1, 1 / 2, 1 / 4, 1 / 10), []
 for name, X, truth in vector_sets(__doc__):

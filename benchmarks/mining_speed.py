@@ -5,7 +5,7 @@ import time
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from fewlabel.cospace.selection import candidates
+from fewlabel.methods.cospace.selection import candidates
 
 rng = np.random.default_rng(0)
 truth = rng.integers(0, 256, 25_000)

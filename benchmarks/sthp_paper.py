@@ -11,6 +11,7 @@ from fewlabel import HPClassifier, STHPClassifier
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.evaluation.contenders import contenders
 from fewlabel.evaluation.protocol import compare
+from fewlabel.methods.protocol import Lesson
 
 N_SPLITS = 25
 
@@ -21,11 +22,11 @@ def sweep(X, truth, models, per_class):
         sizes = defaultdict(list)
 
         def run(trial, model=model, sizes=sizes):
-            fitted = clone(model).fit(X, trial.y)
-            sizes[np.sum(trial.y != -1)].append(fitted.n_prototypes_[:, -1].mean())
+            fitted = clone(model).fit(X, trial.codes)
+            sizes[np.sum(trial.codes != -1)].append(fitted.n_prototypes_[:, -1].mean())
             return fitted.transduction_
 
-        means = compare({"": run}, truth, per_class, N_SPLITS).accuracy[0].mean(axis=1)
+        means = compare({"": run}, Lesson(X, truth), per_class, N_SPLITS).accuracy[0].mean(axis=1)
         counts = [np.mean(sizes[n_labels]) for n_labels in sorted(sizes)]
         yield [f"{100 * mean:.1f} ({count:.0f})" for mean, count in zip(means, counts, strict=True)]
 
@@ -33,9 +34,9 @@ def sweep(X, truth, models, per_class):
 warnings.simplefilter("ignore")
 for name, X, truth in vector_sets(__doc__):
     print(f"{name}, Table 7\n")
-    methods = contenders(X, [], EmbeddingOptions())
+    methods = contenders(X, EmbeddingOptions())
     chosen = {key: methods[key] for key in ("sthp-raw", "hp-raw", "lgc", "svm", "1-nn")}
-    evaluation = compare(chosen, truth, [2, 4, 6, 8, 10, 12], N_SPLITS)
+    evaluation = compare(chosen, Lesson(X, truth), [2, 4, 6, 8, 10, 12], N_SPLITS)
     print_table(evaluation.table()[0], evaluation.table()[1:])
     print(
         {

@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 from support import keep_labels
 
 from fewlabel import embed
-from fewlabel.workflow.demo import write_example
+from fewlabel.runs.demo import write_example
 
 # Before any test imports a library that reads them.
 os.environ.update(

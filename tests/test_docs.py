@@ -2,14 +2,15 @@ import re
 import shlex
 from pathlib import Path
 
+import openpyxl
 import pytest
-from support import copy_into, read_rows, write_rows
+from support import copy_into, read_rows
 
 from fewlabel.cli.app import main
 from fewlabel.cli.arguments import build_parser
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(path.read_text() for path in PAGES)
 
 
@@ -38,8 +39,10 @@ def test_a_pages_commands_run_in_order(page, example, tmp_path, monkeypatch):
     for line in re.findall(r"^fewlabel ((?!review)\w+ .*--.*)$", (ROOT / page).read_text(), re.M):
         assert main(shlex.split(line, comments=True)) == 0
         if line.startswith("suggest"):
-            rows = read_rows("first.csv")
-            write_rows("first.csv", [r | {"label": example.truth[r["file_name"]]} for r in rows])
+            book = openpyxl.load_workbook(path := shlex.split(line, comments=True)[-1])
+            for _, name, label, *_ in book["labels"].iter_rows(min_row=2):
+                label.value = example.truth[name.value]
+            book.save(path)
     assert len(read_rows("run-2/labels.csv")) == 20
 
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import read_rows
+from support import read_rows, write_rows
 
-from fewlabel import export, label, load, predict
-from fewlabel.files.given import GivenLabels
-from fewlabel.review.answers import Answers
+from fewlabel import Run, export, label, load, predict
+from fewlabel.runs.open_run import open_run
 
 STORED = Path(__file__).with_name("stored") / "format-1"
 KINDS = ["auto", "sthp", "raw-hp", "pipeline", "stream", "cospace"]
@@ -61,12 +60,58 @@ def test_a_run_is_exported_and_given_back(stored):
     assert [[row[k] for k in kept] for row in again] == [[row[k] for k in kept] for row in rows]
 
 
+def given_after_a_fit(stored, *tables):
+    return label(stored / "images", list(tables), out=stored / "run").given
+
+
 def test_the_pages_journal_replays(stored):
-    answers = Answers(stored / "answers.jsonl", GivenLabels())
-    assert answers.given.labels == {"000.png": "zero", "010.png": "zero", "001.png": "one"}
-    assert answers.given.picked == {
-        "000.png": "reviewed",
-        "010.png": "reviewed",
-        "001.png": "random",
+    (run := stored / "sitting").mkdir()
+    shutil.copy(stored / "answers.jsonl", run)
+    with open_run(run, stored / "images", {}) as opened:
+        given, skipped = opened.holdings.given(), opened.holdings.ledger.skipped
+    assert given.labels == {"000.png": "zero", "010.png": "zero", "001.png": "one"}
+    assert given.picked == {"000.png": "reviewed", "010.png": "reviewed", "001.png": "random"}
+    assert skipped == {"004.png"}
+    # That sitting began from a table, which its command gives again.
+    (first := stored / "first.csv").write_text("001.png,four\n020.png,nought\n")
+    assert label(stored / "images", first, out=run).given.labels == given.labels | {
+        "020.png": "zero"
     }
-    assert answers.skipped == {"004.png"}
+
+
+def test_hand_edits_and_unfinished_answers_come_along(stored):
+    rows = read_rows(table := stored / "run/labels.csv")
+    before = {row["file_name"]: row["label"] for row in rows if row["source"] == "given"}
+    (first := stored / "first.csv").write_text("".join(f"{n},{c}\n" for n, c in before.items()))
+    rows[2]["label"], rows[3]["label"], rows[12]["label"] = "one", "", "seven"
+    rows[13]["source"] = "given"
+    write_rows(table, rows)
+    (stored / "run/answers.jsonl").write_text(
+        '{"label": "x", "names": ["070.png"], "picked": null}\n'
+    )
+    expected = before | {"004.png": "one", "042.png": "seven", "047.png": "one", "070.png": "x"}
+    del expected["010.png"]
+    assert Run(stored / "run", stored / "images").labels == expected
+    given = given_after_a_fit(stored, first)
+    assert given.labels == expected
+    assert given.picked["047.png"] == "reviewed"
+
+
+def test_a_class_renamed_by_hand_promotes_nothing(stored):
+    rows = read_rows(table := stored / "run/labels.csv")
+    write_rows(table, rows := [row | {"label": row["label"].replace("one", "1")} for row in rows])
+    export(stored / "run", "folders", out := stored / "sorted", images=stored / "images")
+    assert len(list(out.glob("1/*"))) == 7
+    expected = {row["file_name"]: row["label"] for row in rows if row["source"] == "given"}
+    assert given_after_a_fit(stored).labels == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "adapt"), [("sthp", "sthp", True), ("raw-hp", "hp", False)]
+)
+def test_a_run_keeps_its_method(stored, kind, method, adapt):
+    shutil.copy(stored / f"{kind}.safetensors", stored / "run/model.safetensors")
+    summary = stored / "run/summary.json"
+    summary.write_text(summary.read_text().replace('"auto"', f'"{method}"'))
+    settings = Run(stored / "run", stored / "images").settings
+    assert (settings.method, settings.adapt) == (method, adapt)

@@ -7,38 +7,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewlabel.cospace.estimator import DeepCoSpace as DeepCoSpace
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
     from fewlabel.evaluation.protocol import evaluate as evaluate
+    from fewlabel.exports.exporting import export as export
     from fewlabel.files.images import read_image as read_image
     from fewlabel.labels import LabelledKFold as LabelledKFold
-    from fewlabel.manifold.adapter import ManifoldAdapter as ManifoldAdapter
-    from fewlabel.manifold.classifier import FewLabelClassifier as FewLabelClassifier
-    from fewlabel.manifold.suggestions import suggest as suggest
+    from fewlabel.methods.cospace.estimator import DeepCoSpace as DeepCoSpace
+    from fewlabel.methods.manifold.adapter import ManifoldAdapter as ManifoldAdapter
+    from fewlabel.methods.manifold.classifier import FewLabelClassifier as FewLabelClassifier
+    from fewlabel.methods.manifold.suggestions import suggest as suggest
+    from fewlabel.methods.prototypes.hp import HPClassifier as HPClassifier
+    from fewlabel.methods.prototypes.sthp import STHPClassifier as STHPClassifier
     from fewlabel.models.store import load as load
     from fewlabel.models.store import save as save
-    from fewlabel.prototypes.hp import HPClassifier as HPClassifier
-    from fewlabel.prototypes.sthp import STHPClassifier as STHPClassifier
-    from fewlabel.workflow.export.exporting import export as export
-    from fewlabel.workflow.labelling import label as label
-    from fewlabel.workflow.predicting import predict as predict
+    from fewlabel.runs.labelling import label as label
+    from fewlabel.runs.predicting import predict as predict
+    from fewlabel.runs.run import Run as Run
 
 _HOMES = {
     "evaluate": "evaluation.protocol",
-    "export": "workflow.export.exporting",
-    "DeepCoSpace": "cospace.estimator",
+    "export": "exports.exporting",
+    "DeepCoSpace": "methods.cospace.estimator",
     "LabelledKFold": "labels",
-    "suggest": "manifold.suggestions",
-    "ManifoldAdapter": "manifold.adapter",
-    "FewLabelClassifier": "manifold.classifier",
+    "suggest": "methods.manifold.suggestions",
+    "ManifoldAdapter": "methods.manifold.adapter",
+    "FewLabelClassifier": "methods.manifold.classifier",
     "FewLabelError": "errors",
-    "HPClassifier": "prototypes.hp",
-    "STHPClassifier": "prototypes.sthp",
+    "HPClassifier": "methods.prototypes.hp",
+    "Run": "runs.run",
+    "STHPClassifier": "methods.prototypes.sthp",
     "embed": "embedding.pipeline",
-    "label": "workflow.labelling",
+    "label": "runs.labelling",
     "load": "models.store",
-    "predict": "workflow.predicting",
+    "predict": "runs.predicting",
     "read_image": "files.images",
     "save": "models.store",
 }

@@ -9,6 +9,9 @@ class Progress:
     def found(self, labels_per_class: Mapping[str, int], n_unlabelled: int) -> None:
         """What the input holds, known before the long work starts."""
 
+    def tell(self, message: str) -> None:
+        """What was done."""
+
     def note(self, message: str) -> None:
         """Something that the user should read."""
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from fewlabel.runs.methods import Method
 from scipy.stats import binomtest
 from support import clusters, keep_labels
 
 from fewlabel import load, save
 from fewlabel.calibration.estimates import expected_recall_and_precision, measure
-from fewlabel.workflow.methods import Method
 
 
 @pytest.fixture(params=[("auto", True), ("sthp", True), ("hp", False)], ids=str)

@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from support import (
     write_rows,
 )
 
-from fewlabel import label, load
+from fewlabel import Run, label, load
 
 
 def limit(kind, size):
@@ -41,7 +42,7 @@ def edited(example, tmp_path):
     rows = read_rows(table := tmp_path / "run/labels.csv")
     next(row for row in rows if row["source"] == "predicted")["label"] = "my edit"
     write_rows(table, rows)
-    label(example.vectors, table, out=tmp_path / "undisturbed")
+    label(example.vectors, out=shutil.copytree(table.parent, tmp_path / "undisturbed"))
     command = ["label", example.vectors, "--labels", table, "--out", tmp_path / "run"]
     return command, read_rows(tmp_path / "undisturbed/labels.csv")
 
@@ -77,7 +78,7 @@ def test_a_full_disk(edited, tmp_path):
     command, expected = edited
     done = run_command(*command, preexec_fn=limit(resource.RLIMIT_FSIZE, 100_000))
     [line] = done.stderr.splitlines()
-    assert (done.returncode, "model.safetensors" in line) == (1, True)
+    assert (done.returncode, str(tmp_path / "run") in line) == (1, True)
     assert_whole(tmp_path / "run")
     assert_recovers(command, expected, tmp_path / "run")
 
@@ -100,7 +101,8 @@ def test_ctrl_c(example, fresh_cache, tmp_path):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
-    assert os.listdir(tmp_path / "run") == []
+    assert not (tmp_path / "run/labels.csv").exists()
+    assert len(Run(tmp_path / "run").labels) == 60
 
 
 def test_two_runs_on_one_cache(example, fresh_cache, tmp_path):

@@ -7,6 +7,7 @@ from support import read_rows
 from fewlabel import FewLabelError, evaluate
 from fewlabel.cli.app import main
 from fewlabel.evaluation.protocol import compare
+from fewlabel.methods.protocol import Lesson
 
 
 def test_the_command_compares_all_methods(example, tmp_path, capsys):
@@ -28,10 +29,10 @@ def test_the_command_compares_all_methods(example, tmp_path, capsys):
 def test_methods_see_only_the_shown_labels_and_are_scored_on_the_rest():
     truth, bursts = np.repeat([0, 1, -1], [30, 10, 5]), np.arange(45) // 2
     methods = {
-        "copies": lambda trial: trial.y[np.arange(45) ^ 1 * (np.arange(45) < 44)],
-        "zero": lambda trial: 0 * trial.y,
+        "copies": lambda trial: trial.codes[np.arange(45) ^ 1 * (np.arange(45) < 44)],
+        "zero": lambda trial: 0 * trial.codes,
     }
-    found = compare(methods, truth, [1], 4, bursts)
+    found = compare(methods, Lesson(None, truth), [1], 4, bursts)
     assert (found.accuracy[0] == 0).all()
     assert found.accuracy[1] == pytest.approx(28 / 36)
     assert found.balanced_accuracy[1] == pytest.approx(0.5)
@@ -42,12 +43,12 @@ def test_eq_16_equals_scipys_exact_wilcoxon_tests_combined():
     answers = {"a": np.r_[truth[:13], 1 - truth[13:]], "b": np.r_[1 - truth[:7], truth[7:]]}
 
     def first(trial):
-        leads = (1 * (answers["a"] == truth) - (answers["b"] == truth))[trial.y == -1]
+        leads = (1 * (answers["a"] == truth) - (answers["b"] == truth))[trial.codes == -1]
         exact = wilcoxon(leads[leads != 0], alternative="greater", method=PermutationMethod())
         p_values.append(exact.pvalue)
         return answers["a"]
 
-    found = compare({"a": first, "b": lambda _: answers["b"]}, truth, [1], 4)
+    found = compare({"a": first, "b": lambda _: answers["b"]}, Lesson(None, truth), [1], 4)
     assert found.fisher_test("a", "b", 1) == pytest.approx(tuple(combine_pvalues(p_values)))
 
 

@@ -52,7 +52,7 @@ def test_a_name_that_is_no_text_is_listed(tmp_path):
         ({"train/a": None, "test/b": None}, []),
         ({"train/a": "train", "bus/b": "bus"}, []),
         ({"valid/a": "valid", "invalid/b": "invalid"}, []),
-        ({"007/a": "007", "NA/b": "NA", "Cat/c": "cat", "cat/d": "cat", "cat/e": "cat"}, []),
+        ({"007/a": "007", "NA/b": "NA"}, []),
     ],
 )
 def test_layouts(layout, held_out):

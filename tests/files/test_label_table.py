@@ -1,17 +1,20 @@
 import json
 import unicodedata
 from pathlib import Path
+from types import SimpleNamespace
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import read_rows
 
 from fewlabel import FewLabelError
-from fewlabel.files.given import GivenLabels, folded
-from fewlabel.files.label_table import read_label_table, write_label_table
-from fewlabel.files.matching import Matcher
+from fewlabel.files.given import folded
+from fewlabel.runs.open_run import open_run
+from fewlabel.runs.source import Source
+from fewlabel.runs.tables import question_rows, write_as_csv
 
 NAMES = ["site1/IMG_1.JPG", "site2/IMG_1.JPG", "site2/Möwe b.png", "top.jpg"]
 CLEAN = {"site1/IMG_1.JPG": "cat", "site2/Möwe b.png": "Möwe"}
@@ -19,11 +22,20 @@ BODY = "site1/IMG_1.JPG,cat\nsite2/Möwe b.png,Möwe\n"
 HEADER = "file_name,label\n"
 
 
+def imported(table, names=NAMES, folder="photos", **options):
+    """What a new run of these names holds after it was given the table."""
+    digests = {name: f"{number:016x}" for number, name in enumerate(names)}
+    with open_run(None, Source(Path(folder), names, known_digests=digests), {}) as run:
+        [done] = run.give(table, **options)
+    found = run.holdings.given()
+    return SimpleNamespace(**vars(found), notes=done.warnings(), holdings=run.holdings)
+
+
 @pytest.fixture
 def read(tmp_path):
     def reader(text, name="t.csv", encoding="utf-8", **options):
         (tmp_path / name).write_bytes(text.encode(encoding))
-        return read_label_table(tmp_path / name, Matcher(NAMES, Path("photos")), **options)
+        return imported(tmp_path / name, **options)
 
     return reader
 
@@ -65,7 +77,7 @@ def test_json_lines_and_workbooks_keep_cells_as_text(read, tmp_path):
     for row in [("Survey",), (), ("File", "Class"), *rows]:
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
-    assert read_label_table(tmp_path / "t.xlsx", Matcher(NAMES, tmp_path)).labels == expected
+    assert imported(tmp_path / "t.xlsx").labels == expected
 
 
 def test_a_label_merged_down_a_column_holds_for_each_row(tmp_path):
@@ -79,7 +91,7 @@ def test_a_label_merged_down_a_column_holds_for_each_row(tmp_path):
     book.active.merge_cells("A1:B1")
     book.active.merge_cells("B3:B4")
     book.save(tmp_path / "t.xlsx")
-    labels = read_label_table(tmp_path / "t.xlsx", Matcher(NAMES, tmp_path)).labels
+    labels = imported(tmp_path / "t.xlsx").labels
     assert labels == dict(zip(NAMES, ["cat", "cat", "dog"], strict=False))
 
 
@@ -131,9 +143,7 @@ def test_a_file_that_is_gone_is_listed_and_gives_no_other_its_label(read, gone):
 @pytest.mark.parametrize("export", ["export.json", "export-min.json", "export.csv"])
 def test_what_a_real_label_studio_exported(export):
     names = ["a/1.png", "a/2.png", "b/1.png", "b/3 é,x.png", "b/4.png", "b/up load (1).png"]
-    found = read_label_table(
-        Path(__file__).with_name("label_studio") / export, Matcher(names, Path("images"))
-    )
+    found = imported(Path(__file__).with_name("label_studio") / export, names, "images")
     assert found.labels == {
         "a/1.png": "zero",
         "b/1.png": 'one <&"> é',
@@ -153,8 +163,18 @@ LABELS = TEXT.filter(lambda text: text == text.strip())
 def test_whatever_is_written_reads_back_and_is_no_formula(tmp_path_factory, rows):
     path, spelling = tmp_path_factory.getbasetemp() / "written.csv", {}
     labels = {name: spelling.setdefault(folded(label), label) for name, (label, _) in rows.items()}
-    own = GivenLabels(own_columns=["=note"], own_cells={n: [note] for n, (_, note) in rows.items()})
-    write_label_table(path, ("file_name", "label"), labels.items(), own)
+    cells = [(name, labels[name], note) for name, (_, note) in rows.items()]
+    first = imported(pd.DataFrame(cells, columns=["file", "label", "=note"]), list(rows))
+    write_as_csv(path, question_rows(first.holdings, [], with_given=True))
     assert not any(row[title][0] in "=+-@\t" for row in read_rows(path) for title in list(row)[:2])
-    found = read_label_table(path, Matcher(list(rows), path.parent))
-    assert (found.labels, found.own_columns, found.own_cells) == (labels, ["=note"], own.own_cells)
+    found = imported(path, list(rows))
+    assert found.labels == labels
+    notes = {r.picture.name: r.own_cells["=note"] for r in found.holdings.ledger.labelled()}
+    assert notes == {name: note for name, (_, note) in rows.items()}
+
+
+def test_names_that_lost_their_zeros(tmp_path):
+    assert imported({7: "a", 10: "b"}, ["007.jpg", "x/010.png"]).labels == {
+        "007.jpg": "a",
+        "x/010.png": "b",
+    }

@@ -1,4 +1,5 @@
 import json
+import os
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -6,7 +7,9 @@ import numpy as np
 import pytest
 from pages import reviewing
 from playwright.sync_api import expect
-from support import copy_into, read_rows, run_command
+from support import copy_into, read_rows, run_command, write_rows
+
+from fewlabel import label
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NAMES = {"0": "zero", "1": MARKUP, "4": "four"}
@@ -29,14 +32,14 @@ def answer(page, example, n):
     for _ in range(n):
         expect(page.locator("#name")).to_contain_text(".png")
         name = page.locator("#name").inner_text()
-        label, classes = NAMES[example.truth[name]], page.locator(".class .clip").all_inner_texts()
-        if label in classes:
-            page.keyboard.press(str(classes.index(label) + 1))
+        kind, classes = NAMES[example.truth[name]], page.locator(".class .clip").all_inner_texts()
+        if kind in classes:
+            page.keyboard.press(str(classes.index(kind) + 1))
         else:
-            type_class(page, label)
-        expect(page.locator("#status")).to_have_text(f"Saved: {label}")
-        expect(page.locator("#classes")).to_contain_text(label)
-        answered[name] = label
+            type_class(page, kind)
+        expect(page.locator("#status")).to_have_text(f"Saved: {kind}")
+        expect(page.locator("#classes")).to_contain_text(kind)
+        answered[name] = kind
     return answered
 
 
@@ -165,7 +168,7 @@ def test_only_our_page_with_the_token_is_served(images, tmp_path):
         ):
             assert get(secret + path).status == 404
         assert get(secret + "api/label", "POST", body.replace("0", "-1"), Origin=ours).status == 400
-        assert not (tmp_path / "run/answers.jsonl").exists()
+        assert (tmp_path / "run/journal.jsonl").read_text() == ""
         assert get(secret + "api/label", "POST", body, Origin=ours).status == 200
         assert "Another" in run_command("review", images, "--out", tmp_path / "run").stderr
 
@@ -176,3 +179,21 @@ def test_labelling_begins_while_images_are_still_read(page, example, fresh_cache
         expect(page.locator("#stage img")).to_be_visible()
         type_class(page, "digit")
         expect(page.locator("#counts")).to_contain_text("You labelled 1 of 600. Reading images")
+
+
+def test_finish_keeps_the_runs_method_and_corrections_saved_meanwhile(
+    page, example, images, tmp_path
+):
+    first = {n: NAMES[example.truth[n]] for n in sorted(os.listdir(images))[:15]}
+    label(images, first, out=(run := tmp_path / "run"), method="hp", adapt=False)
+    with reviewing(images, run) as (_, address):
+        page.goto(address)
+        answered = answer(page, example, 1)
+        rows = read_rows(run / "labels.csv")
+        corrected = next(r for r in rows[::-1] if r["file_name"] not in answered | first)
+        corrected["label"] = "seven"
+        write_rows(run / "labels.csv", rows)
+        expect(page.locator("#classes")).to_contain_text("seven")
+        rows = finish(page, run)
+    assert given_in(rows) == first | answered | {corrected["file_name"]: "seven"}
+    assert json.loads((run / "summary.json").read_text())["method"] == "hp"

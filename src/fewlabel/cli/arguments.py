@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-from fewlabel.embedding.options import DEFAULT_BACKBONE, Device
+from fewlabel.embedding.options import Device
 from fewlabel.errors import FewLabelError
-from fewlabel.workflow.choices import CONTENDERS, EXPORT_FORMS, METHODS
+from fewlabel.exports.forms import EXPORT_FORMS
+from fewlabel.methods.names import CONTENDERS, METHODS
 
 _IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
-_RUN = "the folder for the results"
+_RUN = "the run's folder, which keeps its labels and settings from one command to the next"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,21 +37,30 @@ def _add_labels(parser: argparse.ArgumentParser, *, optional: bool = False) -> N
     group.add_argument(
         "--labels",
         type=Path,
-        metavar="FILE",
-        help="a table of file names and labels: CSV, XLSX, JSON Lines, a Label Studio export, or "
-        "a run's labels.csv. Without it each subfolder of IMAGES is a class, and images outside "
-        "them or in unlabelled/ have no label",
+        action="append",
+        metavar="TABLE_OR_RUN",
+        help="labels to add, any number of times: CSV, XLSX, JSON Lines, a Label Studio export, or "
+        "another run. In a run that begins without, each subfolder of IMAGES is a class, and "
+        "images outside them or in unlabelled/ have no label",
     )
     if optional:
         group.add_argument(
             "--no-labels",
-            dest="labels",
+            dest="class_folders",
             action="store_const",
-            const={},
+            const=False,
             help="start with none: the subfolders are dates, sites or the like, and no classes",
         )
     group.add_argument("--file-column", metavar="TITLE", help="the table's column of file names")
     group.add_argument("--label-column", metavar="TITLE", help="the table's column of labels")
+
+
+def _add_start_over(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--start-over",
+        action="store_true",
+        help="forget the labels and settings that RUN holds; its old journal is kept",
+    )
 
 
 def _add_embedding(parser: argparse.ArgumentParser, *, recipe: bool = True) -> None:
@@ -58,12 +68,13 @@ def _add_embedding(parser: argparse.ArgumentParser, *, recipe: bool = True) -> N
     if recipe:
         group.add_argument(
             "--backbone",
-            default=DEFAULT_BACKBONE,
             metavar="NAME",
             help="any timm model, such as vgg16 or resnet50 (default: DINOv2-S)",
         )
         group.add_argument(
-            "--exact", action="store_true", help="never round the default backbone to 8 bits"
+            "--exact",
+            action=argparse.BooleanOptionalAction,
+            help="never round the default backbone to 8 bits",
         )
         group.add_argument(
             "--range",
@@ -130,13 +141,13 @@ def build_parser() -> argparse.ArgumentParser:
     label.add_argument(
         "--method",
         choices=METHODS,
-        default="auto",
         help="how to learn (default: auto). cospace fine-tunes the network, which takes minutes",
     )
     label.add_argument(
         "--no-adapt",
         dest="adapt",
         action="store_false",
+        default=None,
         help="run sthp or hp on the raw vectors, as published",
     )
     label.add_argument("--rounds", type=int, metavar="N", help="for cospace: at most (default: 5)")
@@ -147,27 +158,31 @@ def build_parser() -> argparse.ArgumentParser:
         help="for cospace: the share of the layers to train, up to 1 on a GPU (default: 0.16)",
     )
     _add_labels(label)
+    _add_start_over(label)
     _add_embedding(label)
     _add_cluster(label)
 
     predict = command("predict", "label new images with a saved model")
     predict.add_argument("model", type=Path, metavar="MODEL", help="a run, or its model file")
     _add_images(predict)
-    _add_out(predict, "RUN", _RUN)
+    _add_out(predict, "RUN", "a new folder for the results")
     _add_embedding(predict, recipe=False)
     _add_cluster(predict)
 
     review = command("review", "label images on a local page that learns as you go")
     _add_images(review, "a folder of images")
-    _add_out(review, "RUN", "the folder for the answers and the results")
+    _add_out(review, "RUN", _RUN)
     review.add_argument("--port", type=int, default=0, help="default: any free one")
     review.add_argument("--no-browser", action="store_true", help="only print the address")
     _add_labels(review, optional=True)
+    _add_start_over(review)
     _add_embedding(review)
 
     suggest = command("suggest", "list the images that are most worth labelling next")
     _add_images(suggest)
-    _add_out(suggest, "FILE.csv", "a table to fill in, and then to give as --labels")
+    _add_out(
+        suggest, "FILE", "a table to fill in and give as --labels: .xlsx, with pictures, or .csv"
+    )
     suggest.add_argument("-n", type=_count, default=30, help="how many (default: %(default)s)")
     suggest.add_argument(
         "--random",
@@ -204,10 +219,12 @@ def build_parser() -> argparse.ArgumentParser:
     _add_labels(evaluate)
     _add_embedding(evaluate)
 
-    export = command("export", "hand a run on: as a folder per class, to Label Studio, or as ONNX")
+    export = command(
+        "export", "hand a run on: as class folders, a workbook, Label Studio tasks or ONNX"
+    )
     export.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
     export.add_argument("--to", choices=EXPORT_FORMS, required=True)
-    _add_out(export, "PATH", "a new folder, or a file ending in .json or .onnx")
+    _add_out(export, "PATH", "a new folder, or a file ending in .xlsx, .json or .onnx")
     export.add_argument(
         "--min-confidence", type=float, default=0, metavar="P", help="leave out predictions below P"
     )

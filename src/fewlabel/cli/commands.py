@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.cli.terminal import Terminal
-from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
-from fewlabel.errors import counted, some_of
+from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.report import wording
 from fewlabel.report.wording import percent
 
@@ -31,7 +30,7 @@ def _embedding_words(options: dict[str, Any]) -> list[object]:
         "bands": "--bands",
     }
     for name, flag in flags.items():
-        if (value := options.get(name)) not in (None, DEFAULT_BACKBONE):
+        if (value := options.get(name)) is not None:
             words += [flag, *value] if isinstance(value, list) else [flag, value]
     return words + ["--exact"] * bool(options.get("exact"))
 
@@ -60,16 +59,16 @@ def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None
 
 
 def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
-    from fewlabel.workflow import labelling
+    from fewlabel.runs import labelling
 
     result = labelling.label(images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
-    embedding = _embedding_words(options)
+    table = out / result.summary["table"]["file"]
     terminal.say(
         "",
-        "To improve it, correct that table and give it back, or answer on a page:",
-        _command_line("label", images, "--labels", out / "labels.csv", *embedding, "--out", out),
-        *([_command_line("review", images, *embedding, "--out", out)] if images.is_dir() else []),
+        f"To improve it, correct {table} and run this, or answer on a page:",
+        _command_line("label", images, "--out", out),
+        *([_command_line("review", images, "--out", out)] if images.is_dir() else []),
         "To label new images:",
         _command_line("predict", out, "NEW_IMAGES", "--out", "NEW_RUN"),
     )
@@ -77,18 +76,20 @@ def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
 
 
 def suggest(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
-    from fewlabel.workflow.suggesting import write_suggestions
+    from fewlabel.runs.suggesting import write_suggestions
 
-    asked = write_suggestions(images, out=out, progress=terminal, **options)
+    asked, run = write_suggestions(images, out=out, progress=terminal, **options)
     terminal.say(f"Listed {counted(len(asked), 'image')} to label: {out}", style="bold")
     terminal.say(
         "Fill in the empty labels at its top, then run:",
-        _command_line("label", images, "--labels", out, *_embedding_words(options), "--out", "RUN"),
+        _command_line(
+            "label", images, "--labels", out, *_embedding_words(options), "--out", run or "RUN"
+        ),
     )
 
 
 def demo(terminal: Terminal, out: Path, **options: Any) -> None:
-    from fewlabel.workflow.demo import write_example
+    from fewlabel.runs.demo import write_example
 
     images, table, run = out / "images", out / "given.csv", out / "run"
     truth = write_example(images, table)
@@ -107,19 +108,25 @@ def demo(terminal: Terminal, out: Path, **options: Any) -> None:
 
 
 def predict(terminal: Terminal, model: Path, images: Path, out: Path, **options: Any) -> None:
-    from fewlabel.workflow import predicting
+    from fewlabel.runs import predicting
 
     result = predicting.predict(model, images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
 
 
 def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
-    from fewlabel.workflow.inputs import Source
+    from fewlabel.files.vectors import is_vectors_file
+    from fewlabel.runs.settings import Settings, require_nothing_to_embed
+    from fewlabel.runs.source import Source
 
-    source = Source.open(images)
+    source = Source.open(images, terminal)
     source.prepare_output_file(out)
+    if out.exists() and not is_vectors_file(out):
+        raise FewLabelError(f"{out} exists, and is no vectors file. Change --out.")
+    if source.stored:
+        require_nothing_to_embed(images, options)
     terminal.say(f"Found {counted(len(source.names), 'image')}.")
-    embedded = source.embed(EmbeddingOptions(**options), terminal)
+    embedded = source.embed(Settings().changed(options).embedding)
     embedded.save(out)
     terminal.say(f"Wrote {counted(len(embedded.file_names), 'vector')}: {out}", style="bold")
     if reasons := [f"{name} ({reason})" for name, reason in embedded.skipped.items()]:
@@ -127,13 +134,15 @@ def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
 
 
 def export(terminal: Terminal, run: Path, to: str, **options: Any) -> None:
-    from fewlabel.workflow.export import exporting
-    from fewlabel.workflow.run_folder import read_summary
+    from fewlabel.exports import exporting
+    from fewlabel.runs.storage import read_manifest
 
     written = exporting.export(run, to, progress=terminal, **options)
     terminal.say(f"Wrote {' and '.join(map(str, written))}", style="bold")
+    if to == "xlsx":
+        terminal.say("After correcting it, give it to `fewlabel label` as --labels.")
     if to == "label-studio":
-        images = Path(options["images"] or read_summary(run)["images"]).resolve()
+        images = Path(options["images"] or read_manifest(run).find_images(run) or "").resolve()
         terminal.say(
             "1. Start Label Studio with LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED=true and",
             f"   LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT={images.parent}",

@@ -64,6 +64,9 @@ class Terminal(Progress):
             table.add_row(*(Text(printable(cell)) for cell in row))
         self._out.print(table)
 
+    def tell(self, message: str) -> None:
+        self.say(message)
+
     def note(self, message: str) -> None:
         self._err.print(printable(message), style="yellow")
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.embedding.cache import Cache
-from fewlabel.embedding.embedder import Embedder, Outcome
+from fewlabel.embedding.embedder import Embedded, Embedder, Outcome
 from fewlabel.embedding.libraries import import_ray
 from fewlabel.embedding.options import Device, EmbeddingOptions
 from fewlabel.embedding.runtimes import BATCH_SIZE
@@ -30,7 +30,7 @@ class _Worker:
         self._folder, self._embedder = folder, Embedder(Cache(), options, SILENT, recipe, n_cores)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        """Vectors travel as bytes, since a row has either a vector or a reason."""
+        """Vectors travel as bytes, since a row has a vector and a digest, or only a reason."""
         outcomes: list[Outcome] = [""] * len(batch["row"])
         problem = ""
         try:
@@ -41,11 +41,11 @@ class _Worker:
             outcomes = [o for _, o in self._embedder.outcomes(self._folder, batch["name"].tolist())]
         except FewLabelError as error:  # raised on the driver, in one line
             problem = str(error)
-        vectors = [b"" if isinstance(o, str) else np.asarray(o, "<f2").tobytes() for o in outcomes]
+        vectors = [b"" if isinstance(o, str) else o.vector.tobytes() for o in outcomes]
         return {
             "row": batch["row"],
             "vector": np.array(vectors, object),
-            "reason": np.array([o if isinstance(o, str) else "" for o in outcomes], object),
+            "text": np.array([o if isinstance(o, str) else o.digest for o in outcomes], object),
             "problem": np.array([problem] * len(outcomes), object),
         }
 
@@ -91,8 +91,8 @@ def outcomes_on_cluster(
             raise FewLabelError(batch["problem"][0])
         done += len(batch["row"])
         progress.advance("Embedding", done, len(names))
-        for row, vector, reason in zip(batch["row"], batch["vector"], batch["reason"], strict=True):
-            yield int(row), reason or np.frombuffer(vector, "<f2")
+        for row, vector, text in zip(batch["row"], batch["vector"], batch["text"], strict=True):
+            yield int(row), Embedded(np.frombuffer(vector, "<f2"), text) if vector else text
 
 
 def _connect(address: str, progress: Progress) -> dict[str, float]:

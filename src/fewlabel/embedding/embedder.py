@@ -5,7 +5,7 @@ import threading
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,20 @@ from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, choose_device, start_runtime
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import UnreadableImage, describe_failure, read_square, require_regular
-from fewlabel.files.vectors import Recipe
+from fewlabel.files.vectors import DIGEST_LENGTH, Recipe
 from fewlabel.progress import Progress
 from fewlabel.threads import threaded_map, usable_cores
 
 if TYPE_CHECKING:
     from fewlabel.embedding.network import Network
 
-Outcome = FloatArray | str
+
+class Embedded(NamedTuple):
+    vector: FloatArray
+    digest: str
+
+
+Outcome = Embedded | str
 """A file's vector, or the reason why it has none."""
 
 
@@ -69,32 +75,36 @@ class Embedder:
         self._cache.commit()
 
     def _batch(self, paths: list[Path]) -> list[Outcome]:
-        keys = [self._key(path) for path in paths]
-        outcomes: dict[bytes | str, Outcome] = {key: key for key in keys if isinstance(key, str)}
-        outcomes.update(self._cache.vectors([k for k in keys if isinstance(k, bytes)]).items())
+        digests, reasons = {}, {}
+        for path in paths:
+            try:
+                require_regular(path)
+                digests[path] = self._cache.digest(path)
+            except (OSError, FewLabelError) as error:
+                reasons[path] = describe_failure(path, error)
+        keys = {
+            path: hashlib.sha256((self._key_prefix + digest).encode()).digest()
+            for path, digest in digests.items()
+        }
+        vectors = self._cache.vectors(list(keys.values()))
         pictures: dict[bytes, Pixels] = {}
-        for key, path in zip(keys, paths, strict=True):
-            if isinstance(key, bytes) and key not in outcomes and key not in pictures:
+        for path, key in keys.items():
+            if key not in vectors and key not in pictures:
                 try:
                     pictures[key] = read_square(path, self.recipe.rendering, self.recipe.size)
                 except UnreadableImage as error:
-                    outcomes[key] = error.reason
+                    reasons[path] = error.reason
         fresh: dict[bytes, FloatArray] = {}
         if pictures:
-            vectors = unit_rows(self._started()(np.stack(list(pictures.values()))))
+            made = unit_rows(self._started()(np.stack(list(pictures.values()))))
             # Rounded as the cache rounds them, so that the first run equals every later one.
-            fresh = dict(zip(pictures, vectors.astype(np.float16), strict=True))
+            fresh = dict(zip(pictures, made.astype(np.float16), strict=True))
         self._cache.add(fresh)
-        outcomes.update(fresh.items())
-        return [outcomes[key] for key in keys]
-
-    def _key(self, path: Path) -> bytes | str:
-        """The cache's key for a file, or the reason why the file cannot be opened."""
-        try:
-            require_regular(path)
-            return hashlib.sha256((self._key_prefix + self._cache.digest(path)).encode()).digest()
-        except (OSError, FewLabelError) as error:
-            return describe_failure(path, error)
+        vectors |= fresh
+        return [
+            reasons.get(path) or Embedded(vectors[keys[path]], digests[path][:DIGEST_LENGTH])
+            for path in paths
+        ]
 
     def _started(self) -> Runtime:
         with self._starting:

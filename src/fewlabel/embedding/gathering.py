@@ -23,6 +23,7 @@ class Gathering:
         self._names, self._skipped = names, dict(skipped)
         self._recipe, self._folder = recipe, folder
         self._is_read = np.zeros(len(names), bool)
+        self._digests = [""] * len(names)
         self._vectors: FloatArray = np.empty((0, 0), np.float32)
 
     def add(self, row: int, outcome: Outcome) -> None:
@@ -30,8 +31,9 @@ class Gathering:
             self._skipped[self._names[row]] = outcome
             return
         if not self._vectors.size:
-            self._vectors = self._room(len(self._names), len(outcome))
-        self._vectors[row], self._is_read[row] = outcome, True
+            self._vectors = self._room(len(self._names), len(outcome.vector))
+        self._vectors[row], self._is_read[row] = outcome.vector, True
+        self._digests[row] = outcome.digest
 
     def so_far(self) -> tuple[IntArray, Embeddings]:
         """The positions of the names that have a vector, and those vectors."""
@@ -41,7 +43,8 @@ class Gathering:
             for block in blocks(*vectors.shape):
                 vectors[block] = self._vectors[rows[block]]
         names = [self._names[row] for row in rows.tolist()]
-        return rows, Embeddings(names, vectors, dict(self._skipped), self._recipe)
+        digests = [self._digests[row] for row in rows.tolist()]
+        return rows, Embeddings(names, vectors, dict(self._skipped), self._recipe, digests)
 
     def _room(self, n_rows: int, width: int) -> FloatArray:
         if 4 * n_rows * width <= _MAX_BYTES_IN_MEMORY:

@@ -3,30 +3,27 @@
 import itertools
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewlabel.arrays import IntArray, unit_rows
-from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
-from fewlabel.evaluation.contenders import Contender, Trial, contenders
+from fewlabel.evaluation.contenders import Contender, contenders, own_methods
 from fewlabel.evaluation.findings import Evaluation
 from fewlabel.files.atomic import require_writable
+from fewlabel.files.given import GivenLabels
 from fewlabel.labels import UNLABELLED
+from fewlabel.methods.names import CONTENDERS
+from fewlabel.methods.protocol import Lesson
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
+from fewlabel.runs.learning import encode, require_two_labelled_classes
+from fewlabel.runs.open_run import open_run
+from fewlabel.runs.source import PathLike, require_outside
 from fewlabel.threads import for_each
-from fewlabel.workflow.choices import CONTENDERS
-from fewlabel.workflow.inputs import (
-    Labels,
-    PathLike,
-    Source,
-    encode,
-    require_outside,
-    require_two_labelled_classes,
-)
 
 _PER_CLASS = (2, 6, 12, 24)
 _MAX_ROWS_SIDE_BY_SIDE = 10_000
@@ -34,7 +31,7 @@ _MAX_ROWS_SIDE_BY_SIDE = 10_000
 
 def evaluate(
     images: PathLike,
-    labels: Labels = None,
+    labels: Any = None,
     *,
     out: PathLike | None = None,
     methods: Sequence[str] | None = None,
@@ -68,25 +65,36 @@ def evaluate(
         )
     if min([splits, *(per_class or ())]) < 1:
         raise FewLabelError("The splits and the labels per class must be 1 or more.")
-    source, options = Source.open(images), EmbeddingOptions(**embedding)
-    if "cospace" in methods and source.stored:
-        raise FewLabelError("cospace trains on pictures. Give the folder of images.")
-    given = source.given_labels(labels, file_column, label_column, progress)
-    given.picked.clear()  # every label is held out in turn here, so those of a test split serve too
-    _feasible(per_class, *encode(given, source.names))
-    if out is not None:
-        require_outside(source.path, Path(out))
-        require_writable(Path(out))
-
-    embedded = source.embed(options, progress)
+    chosen_settings = embedding | {"class_folders": True if labels is None else None}
+    with open_run(None, images, chosen_settings, progress=progress) as run:
+        source, options = run.source, run.settings.embedding
+        ours = own_methods(options)
+        on_pixels = [name for name in methods if name in ours and ours[name].needs_pixels]
+        if on_pixels and source.stored:
+            raise FewLabelError(f"{on_pixels[0]} trains on pictures. Give the folder of images.")
+        run.give(labels, file_column, label_column)
+        run.begin()
+        # Every label is held out in turn here, so those of a test split serve too.
+        given = GivenLabels(run.holdings.given().labels)
+        _feasible(per_class, *encode(given, source.names))
+        if out is not None:
+            require_outside(source.path, Path(out))
+            require_writable(Path(out))
+        embedded = run.embed()
     classes, truth = encode(given, embedded.file_names)
     X, known = unit_rows(embedded.vectors), truth != UNLABELLED
     bursts = np.full(len(X), -1)
     bursts[known] = find_bursts(X[known], mean_pair_distance(X))
-    available = contenders(X, [source.path / name for name in embedded.file_names], options)
+    available = contenders(X, options)
+    paths = [source.path / name for name in embedded.file_names] if on_pixels else []
     chosen = {name: available[name] for name in methods}
     evaluation = compare(
-        chosen, truth, _feasible(per_class, classes, truth), splits, bursts, progress
+        chosen,
+        Lesson(X, truth, paths=paths),
+        _feasible(per_class, classes, truth),
+        splits,
+        bursts,
+        progress,
     )
     if out is not None:
         evaluation.write(Path(out))
@@ -107,13 +115,14 @@ def _feasible(per_class: Sequence[int] | None, classes: list[str], truth: IntArr
 
 def compare(
     methods: Mapping[str, Contender],
-    truth: IntArray,
+    whole: Lesson,
     per_class: list[int],
     n_splits: int,
     bursts: IntArray | None = None,
     progress: Progress = SILENT,
 ) -> Evaluation:
     """Every method gets the same splits. Frames of a labelled burst are not scored."""
+    truth = whole.codes
     bursts = np.arange(len(truth)) if bursts is None else bursts
     members = [np.flatnonzero(truth == code) for code in range(truth.max() + 1)]
     figures = np.empty((3, len(methods), len(per_class), n_splits))
@@ -131,7 +140,7 @@ def compare(
             )
         sizes = np.bincount(truth[tested])
         right = np.empty((len(methods), tested.sum()), np.float32)
-        trial = Trial(y)
+        trial = replace(whole, codes=y)
         for i, method in enumerate(methods.values()):
             start, trial.spared_seconds = time.perf_counter(), 0
             right[i] = (method(trial) == truth)[tested]
@@ -143,7 +152,7 @@ def compare(
 
     cases = list(np.ndindex(n_splits, len(per_class)))
     progress.advance("Evaluating", 0, len(cases))
-    if "cospace" in methods or len(truth) > _MAX_ROWS_SIDE_BY_SIDE:  # each fit fills the machine
+    if whole.paths or len(truth) > _MAX_ROWS_SIDE_BY_SIDE:  # each fit fills the machine
         for case in cases:
             run(*case)
     else:

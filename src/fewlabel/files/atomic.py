@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -36,19 +36,39 @@ def replacing_folder(path: Path) -> Iterator[Path]:
     path = path.resolve()
     require_writable(path.parent)
     partial = path.with_name(f".{path.name}{_PARTIAL}-folder")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir()
-    try:
-        yield partial
-        if path.exists():
-            path.rmdir()
-        partial.rename(path)
-    finally:
+    lock = partial.with_name(f"{partial.name}.lock")
+    with locked(lock, f"Another fewlabel is writing {path}. Wait for it, or change --out."):
         shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            yield partial
+            if path.exists():
+                path.rmdir()
+            partial.rename(path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    with suppress(OSError):
+        lock.unlink()
+
+
+@contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """The system lets go of the lock when its process dies, so none is ever stale."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise FewLabelError(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Delete what a killed process was writing in `folder`."""
+    """Delete what a killed process was writing in `folder`, whose lock the caller holds."""
     for partial in folder.glob(f".*{_PARTIAL}"):
         partial.unlink(missing_ok=True)
 
@@ -56,6 +76,13 @@ def remove_leftovers(folder: Path) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """It changes whenever the file does, which spares reading one that has not."""
+    status = path.stat()
+    # Unlike the modification time, the change time cannot be carried over by a copy.
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def unused_sibling(path: Path, tag: str) -> Path:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewlabel.errors import FewLabelError, some_of
+from fewlabel.files import row_keys
 from fewlabel.files.folders import looks_like_image
 from fewlabel.files.sheets import Row
 
@@ -48,6 +49,8 @@ def find_columns(
     top = rows[:_ROWS_ABOVE_HEADER]
     if not top:
         raise FewLabelError(f"{path} is empty. It needs a file name and a label per row.")
+    if row_keys.TITLE in top[0].cells and {"file_name", "label"} <= set(top[0].cells):
+        file_column, label_column = "file_name", "label"  # other titles are for other tables
     for number, row in enumerate(top):
         file = _first_of([file_column] if file_column else _FILE, row.cells)
         label = _first_of([label_column] if label_column else _LABEL, row.cells, file)
@@ -55,7 +58,9 @@ def find_columns(
             columns = Columns([title.strip() for title in row.cells], file, label)
             body = _squared(path, rows[number + 1 :], columns)
             _require_one_label_column(path, columns, chosen=label_column is not None)
-            columns.folder = _folder_column(columns, body)
+            # In the tables that fewlabel writes, names are whole, and a "folder" is the user's.
+            if all(columns.position(title) is None for title in (row_keys.TITLE, "predicted")):
+                columns.folder = _folder_column(columns, body)
             return columns, body
 
     widest = max(len(_filled(row)) for row in top)

@@ -70,6 +70,11 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
+def is_set_aside(name: str) -> bool:
+    """Whether a person has put the image in a folder that says it has no label."""
+    return any(folder.lower() in _UNLABELLED_FOLDERS for folder in name.split("/")[:-1][:2])
+
+
 def labels_from_folders(names: Sequence[str]) -> GivenLabels:
     """Each first-level folder is a class, or a split (`train`, `test`) with classes below it."""
     tops = {name.partition("/")[0].lower() for name in names if "/" in name} - _UNLABELLED_FOLDERS
@@ -83,5 +88,4 @@ def labels_from_folders(names: Sequence[str]) -> GivenLabels:
             given.labels[name] = folders[0]
             if split not in _TRAINING_SPLITS:
                 given.picked[name] = Picked.HELD_OUT
-    given.merge_spellings()
     return given

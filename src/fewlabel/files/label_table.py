@@ -1,92 +1,100 @@
-"""Reading a user's table of labels, and writing the tables that are given back as one."""
+"""A table of labels, row by row as it stands. What its rows mean for a run is decided above."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fewlabel.errors import FewLabelError, counted, some_of
-from fewlabel.files import label_studio
+from fewlabel.errors import FewLabelError, some_of
+from fewlabel.files import label_studio, row_keys
 from fewlabel.files.columns import Columns, find_columns
-from fewlabel.files.given import GivenLabels, Picked, folded
-from fewlabel.files.matching import Matcher
-from fewlabel.files.sheets import Row, as_text, object_as_sheet, read_sheet, write_csv
+from fewlabel.files.given import Picked, folded
+from fewlabel.files.row_keys import RowKey
+from fewlabel.files.sheets import Row, column_letters, object_as_sheet, read_sheet
 
-GIVEN, PREDICTED = "given", "predicted"
+GIVEN, PREDICTED, PICKED = "given", "predicted", "picked"
 RESULT_COLUMNS = ("source", "predicted", "confidence", "flag", "new_group")
-_PICKED = "picked"
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
+_OUR_TITLES = ("file_name", "label", *RESULT_COLUMNS, PICKED, row_keys.TITLE)
+_PICKED_BY_TEXT = {how.value: how for how in Picked}
+
+
+class TableRow(NamedTuple):
+    line: int
+    file: str
+    label: str
+    source: str
+    """`GIVEN`, `PREDICTED` or ""."""
+    predicted: str
+    picked: Picked | None
+    key: RowKey | None
+    own_cells: tuple[str, ...]
+
+
+@dataclass
+class LabelTable:
+    path: Path
+    """For messages. It is no file where the table was a Python object."""
+    rows: list[TableRow]
+    own_titles: list[str]
+    """The user's own columns."""
+    holds_predictions: bool
+    notes: list[str]
+
+    def error(self, row: TableRow, problem: str) -> FewLabelError:
+        return FewLabelError(f"{self.path}, line {row.line}: {problem}")
 
 
 def read_label_table(
-    table: Path | Mapping[Any, Any],
-    matcher: Matcher,
-    file_column: str | None = None,
-    label_column: str | None = None,
-    known_classes: Collection[str] = (),
-) -> GivenLabels:
-    """The labels that a person gave in a file, or by file name. Predictions are left out.
-
-    `known_classes` are those of the run that wrote the table, if one did.
-    """
-    given = GivenLabels()
+    table: Path | Mapping[Any, Any], file_column: str | None = None, label_column: str | None = None
+) -> LabelTable:
+    """A file, a DataFrame, or labels by file name."""
+    notes: list[str] = []
     if isinstance(table, Path):
-        path, sheet = table, read_sheet(table, given.notes)
+        path, sheet = table, read_sheet(table, notes)
     else:
         path, sheet = Path("labels"), object_as_sheet(table)
     columns, rows = find_columns(path, sheet, file_column, label_column)
-    labels = [_label(path, row, columns) for row in rows]
-    shown = labels.copy()
-    picked_column = columns.position(_PICKED)
-    picked = [_picked(row, picked_column) for row in rows]
-    ours = [columns.file, columns.label, picked_column if any(picked) else None]
-    if _holds_predictions(path, columns, rows):
-        given.from_a_run = True
-        ours += map(columns.position, RESULT_COLUMNS)
-        _drop_predictions(columns, rows, labels, picked, given.notes)
-    own = [i for i, title in enumerate(columns.titles) if title and i not in ours]
-    given.own_columns = [columns.titles[i] for i in own]
+    holds_predictions = _holds_predictions(path, columns, rows)
+    key, picked = columns.position(row_keys.TITLE), columns.position(PICKED)
+    if picked is not None and {folded(r.cells[picked]) for r in rows} - {"", *_PICKED_BY_TEXT}:
+        picked = None
+    results = [columns.position(t) if holds_predictions else None for t in RESULT_COLUMNS]
+    ours = {columns.file, columns.label, key, picked, *results}
+    own = [
+        position
+        for position, title in enumerate(columns.titles)
+        if position not in ours and (title or any(row.cells[position] for row in rows))
+    ]
 
-    cells = [_file_cell(row, columns) for row in rows]
-    candidates, gone, lines = matcher.candidates(cells), [], dict[str, int]()
-    for row, cell, names, label, how in zip(rows, cells, candidates, labels, picked, strict=True):
-        if label and len(names) > 1:
-            raise FewLabelError(
-                f'{path}, line {row.line}: "{cell}" matches {some_of(names)}. '
-                "Give its whole path, with folder and extension."
-            )
-        if label and not cell:
-            raise FewLabelError(f'{path}, line {row.line}: "{label}" has no file name. Add one.')
-        name = names[0] if len(names) == 1 else cell
-        if label:
-            if folded(earlier := given.labels.setdefault(name, label)) != folded(label):
-                raise FewLabelError(
-                    f'{path}: "{name}" is "{earlier}" in line {lines[name]} and "{label}" in '
-                    f"line {row.line}. Keep one label per image."
-                )
-            if lines.setdefault(name, row.line) == row.line and not names:
-                gone.append(name)
-        if how and label:
-            given.picked[name] = how
-        if name and any(row.cells[i] for i in own):
-            given.own_cells.setdefault(name, [row.cells[i] for i in own])
+    def cell(row: Row, column: int | None) -> str:
+        return "" if column is None else row.cells[column].strip()
 
-    for names, label, seen in zip(candidates, labels, shown, strict=True):
-        if seen and not label and len(names) == 1:
-            given.predictions[names[0]] = seen
-
-    if gone and len(gone) == len(given.labels) and not given.predictions:
-        raise FewLabelError(
-            f"{path}: none of its labelled files ({some_of(gone)}) is among the images. "
-            "Check the folder, and the column of file names."
+    def parsed(row: Row) -> TableRow:
+        name, folder = row.cells[columns.file], cell(row, columns.folder)
+        return TableRow(
+            line=row.line,
+            file=f"{folder}/{name.strip()}" if folder and name else name,
+            label=_label(path, row, columns),
+            source=cell(row, results[0]).lower(),
+            predicted=cell(row, results[1]),
+            picked=_PICKED_BY_TEXT.get(cell(row, picked).lower()),
+            key=_key(path, row, cell(row, key)),
+            own_cells=tuple(row.cells[position] for position in own),
         )
-    if gone:
-        files = counted(len(gone), "labelled file")
-        given.notes.append(f"Not among the images: {files} ({some_of(gone)}). The labels are kept.")
-    _restore_numbers(given, known_classes)
-    given.merge_spellings()
-    return given
+
+    titles = _own_titles(columns.titles, own)
+    return LabelTable(path, list(map(parsed, rows)), titles, holds_predictions, notes)
+
+
+def _own_titles(titles: list[str], own: list[int]) -> list[str]:
+    """Each has a title, and none that we or an earlier column have."""
+    chosen: list[str] = []
+    for position in own:
+        title, letters = titles[position], column_letters(position)
+        if folded(title) in _OUR_TITLES:
+            title = f"{title} (yours)"
+        chosen.append(f"{title} ({letters})" if title in chosen else title or f"column {letters}")
+    return chosen
 
 
 def _label(path: Path, row: Row, columns: Columns) -> str:
@@ -98,108 +106,39 @@ def _label(path: Path, row: Row, columns: Columns) -> str:
     return ticked[0] if ticked else ""
 
 
-def _picked(row: Row, column: int | None) -> Picked | None:
-    text = "" if column is None else row.cells[column].strip().lower()
-    return Picked(text) if text and text in list(Picked) else None
-
-
-def _file_cell(row: Row, columns: Columns) -> str:
-    name = row.cells[columns.file]
-    folder = "" if columns.folder is None else row.cells[columns.folder].strip()
-    return f"{folder}/{name.strip()}" if folder and name else name
+def _key(path: Path, row: Row, cell: str) -> RowKey | None:
+    try:
+        return RowKey.parse(cell) if cell else None
+    except ValueError:
+        raise FewLabelError(
+            f"{path}, line {row.line}: the {row_keys.TITLE} was changed, so an edit cannot be told "
+            "from a prediction. Undo that, or empty the cell."
+        ) from None
 
 
 def _holds_predictions(path: Path, columns: Columns, rows: list[Row]) -> bool:
     """Whether this is a run's `labels.csv`. One that lost the columns that tell is refused."""
     source, predicted = columns.position("source"), columns.position("predicted")
-    sources = set() if source is None else {folded(row.cells[source]) for row in rows}
+    key = columns.position(row_keys.TITLE)
+    sources = set() if source is None else {folded(c) for c in {r.cells[source] for r in rows}}
+    keyless = key is None or any(r.cells[columns.label] and not r.cells[key] for r in rows)
     cure = "Give back labels.csv with all its columns"
     if not sources & {GIVEN, PREDICTED}:
         for title in ("confidence", "predicted"):
-            if columns.position(title) not in (None, columns.label):
+            if keyless and columns.position(title) not in (None, columns.label):
                 raise FewLabelError(
                     f'{path} has a "{title}" column but no "source" that says which labels are '
                     f'only predicted. {cure}, or, if all labels are yours, rename "{title}".'
                 )
-        return False
+        return not keyless and source is None and predicted is not None
     if source is not None and (unknown := sources - {GIVEN, PREDICTED, ""}):
         row = next(row for row in rows if folded(row.cells[source]) in unknown)
         raise FewLabelError(
             f'{path}, line {row.line}: the source is "{row.cells[source]}". Type "{GIVEN}" to '
             f'confirm the label, or "{PREDICTED}".'
         )
-    if predicted is None and PREDICTED in sources:
+    if keyless and predicted is None and PREDICTED in sources:
         raise FewLabelError(
             f'{path} has no "predicted" column, so edits cannot be told from predictions. {cure}.'
         )
     return True
-
-
-def _drop_predictions(
-    columns: Columns,
-    rows: list[Row],
-    labels: list[str],
-    picked: list[Picked | None],
-    notes: list[str],
-) -> None:
-    """Empty each label that is only the model's answer, and mark those that the answer led to."""
-    source, answer = columns.position("source"), columns.position("predicted")
-    if source is None or answer is None:
-        return
-    answers = [row.cells[answer].strip() for row in rows]
-    unconfirmed = [i for i, row in enumerate(rows) if folded(row.cells[source]) != GIVEN]
-
-    # A class is renamed if its name has left `label` altogether. Other edits may come on top.
-    replacements = defaultdict[str, Counter[str]](Counter)
-    in_use = {folded(label) for label in set(labels)}
-    vanished = {name for name in set(answers) if name and folded(name) not in in_use}
-    for label, old in zip(labels, answers, strict=True):
-        if label and old in vanished:
-            replacements[old][label] += 1
-    renamed = {}
-    for old, news in replacements.items():
-        [(new, count)] = news.most_common(1)
-        if count > max(1, news.total() / 2):
-            renamed[old] = new
-            notes.append(f'Took "{new}" as the new name of "{old}".')
-
-    for i in unconfirmed:
-        shown = renamed.get(answers[i], answers[i])
-        if labels[i] == shown or folded(labels[i]) == folded(shown):
-            labels[i] = ""
-        elif labels[i] and answers[i]:
-            picked[i] = Picked.REVIEWED
-
-
-def _restore_numbers(given: GivenLabels, known_classes: Collection[str]) -> None:
-    """A spreadsheet saves the class `007` as `7`. Undo that, where the class is known."""
-    spelled = defaultdict(list)
-    for name in filter(_NUMBER.fullmatch, known_classes):
-        spelled[float(name.replace(",", "."))].append(name)
-    restored = {}
-    in_table = {*given.labels.values(), *given.predictions.values()}
-    for label in filter(_NUMBER.fullmatch, in_table - set(known_classes)):
-        if len(names := spelled[float(label.replace(",", "."))]) == 1:
-            restored[label] = names[0]
-    given.rename(restored)
-
-
-def write_label_table(
-    path: Path, titles: Sequence[str], rows: Iterable[Sequence[str]], given: GivenLabels
-) -> None:
-    """Write `rows`, which start with a file name, and after each what `given` holds of it."""
-    no_cells = [""] * len(given.own_columns)
-    added = [*titles, *([_PICKED] if given.picked else [])]
-    own_titles = [f"{t} (yours)" if folded(t) in added else t for t in given.own_columns]
-
-    def lines() -> Iterator[list[str]]:
-        yield [as_text(title) for title in (*added, *own_titles)]
-        for row in rows:
-            cells = [as_text(cell) for cell in row]
-            if given.picked:
-                cells.append(given.picked.get(row[0], ""))
-            # A latitude of -33.9 is the user's number, and no formula.
-            own = given.own_cells.get(row[0], no_cells)
-            yield cells + [cell if _NUMBER.fullmatch(cell) else as_text(cell) for cell in own]
-
-    write_csv(path, lines())

@@ -40,6 +40,10 @@ class Matcher:
         self._names, self._exact = names, set(names)
         self._folder_names = {_key(path.name) for path in (folder.absolute(), folder.resolve())}
 
+    def whole(self, cell: str) -> list[str]:
+        """The images that `cell` may mean, if it names all their folders and no others."""
+        return [cell] if cell in self._exact else self._with_key(self._whole, _key(cell)) or []
+
     def candidates(self, cells: Sequence[str]) -> list[list[str]]:
         """For each cell, the images that it may mean."""
         found = [self._look_up(cell) for cell in cells]
@@ -64,7 +68,7 @@ class Matcher:
                 return head, names
             if not head and (names := self._with_key(self._endings, tail)):
                 return head, names
-        return "", []
+        return "", self._numbered.get(key, []) if key.isdecimal() else []
 
     def _with_key(self, index: dict[str, list[str]], key: str) -> list[str] | None:
         if key in index or looks_like_image(key):
@@ -86,6 +90,12 @@ class Matcher:
     @cached_property
     def _endings(self) -> dict[str, list[str]]:
         return _index((tail, name) for key, name in self._keys for h, tail in _tails(key) if h)
+
+    @cached_property
+    def _numbered(self) -> dict[str, list[str]]:
+        """By the number that a spreadsheet makes of a name such as 007."""
+        stems = ((key.rpartition("/")[2].partition(".")[0], name) for key, name in self._keys)
+        return _index((stem.lstrip("0") or "0", name) for stem, name in stems if stem.isdecimal())
 
     @cached_property
     def _uploads(self) -> dict[str, list[str]]:

@@ -4,22 +4,25 @@ import csv
 import io
 import json
 import re
+import string
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewlabel.arrays import is_missing
 from fewlabel.errors import FewLabelError
-from fewlabel.files import label_studio
+from fewlabel.files import label_studio, row_keys
 from fewlabel.files.atomic import replacing
 
 MAX_ROWS = 5_000_000
 MAX_TABLE_BYTES = 1_000_000_000
 MAX_WORKBOOK_BYTES = 100_000_000
+ROWS_IN_A_SHEET = 1_048_576
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # Apostrophes are part of the pattern, so that text which really starts with one reads back.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_PACKED = re.compile(rf"file_name,label,.*\b{row_keys.TITLE}\b")
 _OTHER_SCRIPT = re.compile(r"[^\0-\x7f]{3}")
 
 
@@ -32,6 +35,12 @@ class Row(NamedTuple):
 def as_text(cell: str) -> str:
     """`cell`, behind an apostrophe if a spreadsheet would take it for a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def column_letters(position: int) -> str:
+    """As a spreadsheet names its columns, from "A" for 0."""
+    rest, last = divmod(position, 26)
+    return (column_letters(rest - 1) if rest else "") + string.ascii_uppercase[last]
 
 
 def _unescaped(cell: str) -> str:
@@ -59,7 +68,26 @@ def read_sheet(path: Path, notes: list[str]) -> list[Row]:
         rows = _json_rows(path, _read_text(path, notes))
     else:
         rows = _delimited_rows(path, _read_text(path, notes))
-    return [row for row in rows if any(cell.strip() for cell in row.cells)]
+    filled = [row for row in rows if any(map(str.strip, row.cells))]
+    return _unpacked(path, filled) if filled and _PACKED.match(filled[0].cells[0]) else filled
+
+
+def _unpacked(path: Path, rows: list[Row]) -> list[Row]:
+    """Where the separator is ";", our rows open in one column, and get their labels beside it."""
+    unpacked: list[Row] = []
+    for line, (packed, *beside) in rows:
+        cells = [_unescaped(cell) for cell in next(csv.reader([packed]), [])]
+        cells += [""] * (2 - len(cells))
+        if unpacked and beside and beside[0].strip():
+            if cells[1]:
+                raise FewLabelError(
+                    f'{path}, line {line}: "{beside[0]}" may be a label or a note, since the table '
+                    "was opened in one column. Split it with the comma as separator (Data, Text "
+                    "to Columns), or use a workbook from `fewlabel export --to xlsx`."
+                )
+            cells[1] = beside[0]
+        unpacked.append(Row(line, cells + beside[1:]))
+    return unpacked
 
 
 def object_as_sheet(table: Any) -> list[Row]:
@@ -106,9 +134,12 @@ def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
 
     _require_few_enough(path, max(text.count("\n"), text.count("\r")))
     sample = "\n".join(text[:20_000].splitlines()[:50])
-    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
-    delimiter = (dialect and dialect.delimiter) or ","
-    spaced = f"{delimiter} " in sample.partition("\n")[0]  # as typed by hand
+    if _PACKED.match(header := sample.partition("\n")[0]):
+        delimiter = ";" if header.endswith(";") else ","
+    else:
+        dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+        delimiter = (dialect and dialect.delimiter) or ","
+    spaced = f"{delimiter} " in header  # as typed by hand
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     line = 1

@@ -18,6 +18,10 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing
 from fewlabel.files.images import Rendering
 
+DIGEST_LENGTH = 16
+"""Of a picture's SHA-256, in hexadecimal digits. Two of a million pictures share these by chance
+in one pool of 30 million."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -77,12 +81,15 @@ class Embeddings:
         The reason for each file that has no row.
     recipe : Recipe or None
         How the vectors were made, where fewlabel made them.
+    digests : list of str or None
+        One per row, where fewlabel read the files: the start of the file's SHA-256.
     """
 
     file_names: list[str]
     vectors: FloatArray
     skipped: dict[str, str] = field(default_factory=dict)
     recipe: Recipe | None = None
+    digests: list[str] | None = None
 
     def __repr__(self) -> str:
         n_images, width = self.vectors.shape
@@ -93,6 +100,8 @@ class Embeddings:
         arrays: dict[str, Any] = {"file_name": np.array(self.file_names), "vectors": self.vectors}
         if self.skipped:
             arrays["skipped"] = json.dumps(self.skipped)
+        if self.digests:
+            arrays["digests"] = np.array(self.digests, "S")
         if self.recipe:
             arrays["recipe"] = self.recipe.to_json()
         with replacing(Path(path)) as partial, partial.open("wb") as file:
@@ -110,6 +119,7 @@ def read_vectors(path: Path) -> Embeddings:
             names, vectors = stored["file_name"].astype(str), stored["vectors"]
             skipped = dict(json.loads(str(stored.get("skipped", "{}"))))
             recipe = Recipe.from_json(str(stored["recipe"])) if "recipe" in stored else None
+            digests = stored["digests"].astype(str).tolist() if "digests" in stored else None
     except FewLabelError:
         raise
     except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -132,4 +142,13 @@ def read_vectors(path: Path) -> Embeddings:
     [(commonest, count)] = Counter(names.tolist()).most_common(1)
     if count > 1:
         raise FewLabelError(f'{path} has {count} rows named "{commonest}". Make the names unique.')
-    return Embeddings(names.tolist(), vectors, skipped, recipe)
+    if digests is not None and len(digests) != len(names):  # rows were dropped by another program
+        digests = None
+    return Embeddings(names.tolist(), vectors, skipped, recipe, digests)
+
+
+def is_vectors_file(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "vectors.npy" in archive.namelist()

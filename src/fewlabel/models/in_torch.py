@@ -13,12 +13,12 @@ from torch.nn.functional import normalize
 
 from fewlabel.calibration.doubts import STRANGER_DISCOUNT, Calibration
 from fewlabel.calibration.wrapper import Calibrated
-from fewlabel.cospace.estimator import DeepCoSpace
-from fewlabel.manifold import geometry as settings
-from fewlabel.manifold.adapter import ManifoldAdapter
-from fewlabel.manifold.classifier import FewLabelClassifier
-from fewlabel.manifold.head import WHITENED_SHARE
-from fewlabel.prototypes.hp import HPClassifier
+from fewlabel.methods.cospace.estimator import DeepCoSpace
+from fewlabel.methods.manifold import geometry as settings
+from fewlabel.methods.manifold.adapter import ManifoldAdapter
+from fewlabel.methods.manifold.classifier import FewLabelClassifier
+from fewlabel.methods.manifold.head import WHITENED_SHARE
+from fewlabel.methods.prototypes.hp import HPClassifier
 
 Step = Callable[[Tensor], Tensor]
 

@@ -29,18 +29,18 @@ FORMAT_VERSION = 1
 _TYPES = {
     "Calibrated": "fewlabel.calibration.wrapper",
     "Calibration": "fewlabel.calibration.doubts",
-    "DeepCoSpace": "fewlabel.cospace.estimator",
-    "FewLabelClassifier": "fewlabel.manifold.classifier",
-    "Forest": "fewlabel.prototypes.forest",
-    "Geometry": "fewlabel.manifold.geometry",
-    "HPClassifier": "fewlabel.prototypes.hp",
-    "ManifoldAdapter": "fewlabel.manifold.adapter",
+    "DeepCoSpace": "fewlabel.methods.cospace.estimator",
+    "FewLabelClassifier": "fewlabel.methods.manifold.classifier",
+    "Forest": "fewlabel.methods.prototypes.forest",
+    "Geometry": "fewlabel.methods.manifold.geometry",
+    "HPClassifier": "fewlabel.methods.prototypes.hp",
+    "ManifoldAdapter": "fewlabel.methods.manifold.adapter",
     "Model": "fewlabel.models.model",
-    "Nodes": "fewlabel.prototypes.kernels",
+    "Nodes": "fewlabel.methods.prototypes.kernels",
     "Pipeline": "sklearn.pipeline",
     "Recipe": "fewlabel.files.vectors",
     "Rendering": "fewlabel.files.images",
-    "STHPClassifier": "fewlabel.prototypes.sthp",
+    "STHPClassifier": "fewlabel.methods.prototypes.sthp",
 }
 _INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 

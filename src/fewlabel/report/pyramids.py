@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.prototypes.forest import Forest
-from fewlabel.prototypes.kernels import NONE
+from fewlabel.methods.prototypes.forest import Forest
+from fewlabel.methods.prototypes.kernels import NONE
 
 
 class Branch(NamedTuple):

@@ -72,6 +72,12 @@ def flag_sentences(summary: dict[str, Any]) -> list[str]:
     return [f"Flagged: {', '.join(counts)}."] if counts else []
 
 
+def table_sentences(summary: dict[str, Any]) -> list[str]:
+    if (name := summary["table"]["file"]) == "labels.csv":
+        return []
+    return [f"labels.csv is open in another program, so the new table is {name}."]
+
+
 def findings(summary: dict[str, Any]) -> list[str]:
     groups = summary["new_groups"]
     unknown = (
@@ -88,7 +94,7 @@ def findings(summary: dict[str, Any]) -> list[str]:
 
 def next_steps(summary: dict[str, Any]) -> list[tuple[str, str | None]]:
     """Advice, the most pressing first, each with the command for it."""
-    accuracy, given_back = summary["accuracy"], "IMAGES --labels RUN/labels.csv"
+    accuracy, given_back = summary["accuracy"], "IMAGES --labels RUN"
     steps: list[tuple[str, str | None]] = []
     if n_suspect := summary["flags"]["suspect"]:
         steps.append((f"Check the {counted(n_suspect, 'suspect label')} below.", None))
@@ -98,7 +104,7 @@ def next_steps(summary: dict[str, Any]) -> list[tuple[str, str | None]]:
         steps.append(("Label the images that teach the most.", "fewlabel review IMAGES --out RUN"))
         if not (accuracy["on_random_labels"] or accuracy["on_held_out_labels"]):
             n = accuracy["random_labels_needed"]
-            command = f"fewlabel suggest {given_back} --random -n {n} --out check.csv"
+            command = f"fewlabel suggest {given_back} --random -n {n} --out check.xlsx"
             steps.append(("Measure the accuracy.", command))
     elif summary["flags"]["unsure"] or summary["flags"]["novel"]:
         steps.append(("Check the flagged images below, and correct them in labels.csv.", None))

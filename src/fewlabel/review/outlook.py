@@ -8,12 +8,13 @@ import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.calibration.estimates import measure_on
-from fewlabel.files.given import GivenLabels, Picked
-from fewlabel.labels import UNLABELLED
-from fewlabel.manifold.classifier import FewLabelClassifier
-from fewlabel.manifold.pool import Pool
-from fewlabel.manifold.suggestions import choose, doubt_from
-from fewlabel.workflow.inputs import encode
+from fewlabel.files.given import GivenLabels
+from fewlabel.methods.manifold.classifier import FewLabelClassifier
+from fewlabel.methods.manifold.pool import Pool
+from fewlabel.methods.manifold.suggestions import choose, doubt_from
+from fewlabel.runs.learning import encode, model_led_among
+from fewlabel.runs.summary import drawn_at_random
+from fewlabel.runs.teachers import Teachers
 
 QUEUE_LENGTH = 8
 _MIN_SPOT_CHECKS = 5
@@ -45,24 +46,29 @@ class Outlook:
 
 
 def look_out(
-    pool: Pool, images: IntArray, names: list[str], given: GivenLabels, skipped: set[str], turn: int
+    pool: Pool,
+    images: IntArray,
+    names: list[str],
+    given: GivenLabels,
+    teachers: Teachers,
+    skipped: set[str],
 ) -> Outlook:
-    classes, y = encode(given, names)
-    outlook, doubt = Outlook(images, classes=classes), np.ones(len(y), np.float32)
+    """The pool's rows are those of `names`, and then the teachers'."""
+    classes, y = encode(given, names, teachers)
+    outlook, doubt, n = Outlook(images, classes=classes), np.ones(len(y), np.float32), len(names)
     is_open = np.array([name not in given.labels for name in names])
     if len(classes) > 1:
-        picked = np.array([given.picked.get(name, "") for name in names], object)
-        model = FewLabelClassifier.on(pool).relabel(y, picked == Picked.REVIEWED)
-        chances, held_out = model.label_distributions_, model.held_out_
+        model = FewLabelClassifier.on(pool).relabel(y, model_led_among(given, names, teachers))
+        chances, held_out = model.label_distributions_[:n], model.held_out_
         outlook.answers, outlook.confidence = chances.argmax(axis=1), chances.max(axis=1)
-        outlook.flags, outlook.find_groups = model.flags_, model.new_groups
+        outlook.flags, outlook.find_groups = model.flags_, lambda: model.new_groups()[:n]
         outlook.expected = float(outlook.confidence[is_open].mean()) if is_open.any() else None
         counts = np.bincount(outlook.answers[is_open], minlength=len(classes))
         outlook.predicted_counts = dict(zip(classes, counts.tolist(), strict=True))
-        measured = measure_on(held_out, picked[held_out.rows] == Picked.RANDOM, _MIN_SPOT_CHECKS)
+        measured = measure_on(held_out, drawn_at_random(given, names, held_out), _MIN_SPOT_CHECKS)
         outlook.measured = measured._asdict() if measured else None
         doubt = doubt_from(pool, model.first_weights_)
     is_open &= [name not in skipped for name in names]
-    chosen = choose(pool, y, doubt, np.flatnonzero(is_open & (y == UNLABELLED)), QUEUE_LENGTH, turn)
+    chosen = choose(pool, y, doubt, np.flatnonzero(is_open), QUEUE_LENGTH, len(given.labels))
     outlook.suggested = images[chosen].tolist()
     return outlook

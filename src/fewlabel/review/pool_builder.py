@@ -12,7 +12,7 @@ from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import with_cache
 from fewlabel.files.vectors import Embeddings
 from fewlabel.progress import SILENT
-from fewlabel.workflow.inputs import Source
+from fewlabel.runs.source import Source
 
 _FIRST_POOL, _GROWTH, _LEAST_SECONDS = 64, 2, 2.0
 

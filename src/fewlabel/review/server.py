@@ -75,7 +75,9 @@ def build_app(session: Session, port: int, token: str) -> Starlette:
         except FewLabelError as error:
             return JSONResponse({"error": str(error)}, 409)
         except OSError as error:
-            return JSONResponse({"error": f"Cannot write to {session.run}: {error.strerror}."}, 507)
+            return JSONResponse(
+                {"error": f"Cannot write to {session.folder}: {error.strerror}."}, 507
+            )
         except (ValueError, LookupError, TypeError) as error:
             return JSONResponse({"error": f"The request was not understood ({error})."}, 400)
 
@@ -102,25 +104,21 @@ def _actions(session: Session) -> dict[str, Callable[..., Any]]:
 
     def label(images: list[int], label: str, picked: str | None = None) -> int:
         names, how = [name_of(image) for image in images], Picked(picked) if picked else None
-        return session.change(lambda answers: answers.label(names, text(label), how))
+        return session.change(lambda held: held.answer(names, text(label), how))
 
     def undo(event: int | None = None) -> dict[str, Any]:
-        undone = session.change(lambda answers: answers.undo(event))
-        names = undone.get("names") or [undone.get("skip")]
-        if len(names) > 1 or names[0] not in session.numbers:
+        undone = session.change(lambda held: held.ledger.undo(event))
+        answer, *others = undone.get("answers") or [{"name": undone.get("skip")}]
+        if others or (name := answer["name"]) not in session.source.rows:
             return {}
-        return {
-            "image": session.numbers[names[0]],
-            "name": names[0],
-            "picked": undone.get("picked"),
-        }
+        return {"image": session.source.rows[name], "name": name, "picked": answer.get("picked")}
 
     return {
         "state": session.state,
         "members": session.members,
         "label": label,
-        "skip": lambda image: session.change(lambda answers: answers.skip(name_of(image))),
-        "rename": lambda old, new: session.change(lambda answers: answers.rename(old, text(new))),
+        "skip": lambda image: session.change(lambda held: held.ledger.skip(name_of(image))),
+        "rename": lambda old, new: session.change(lambda held: held.ledger.rename(old, text(new))),
         "undo": undo,
         "finish": session.finish,
         "sort": session.sort_into_folders,

@@ -3,30 +3,27 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fewlabel.arrays import IntArray
-from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
+from fewlabel.exports.exporting import export
 from fewlabel.files.atomic import unused_sibling
-from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Embeddings
-from fewlabel.manifold.pool import Pool
-from fewlabel.progress import SILENT, Progress
+from fewlabel.methods.manifold.pool import Pool
 from fewlabel.report import wording
-from fewlabel.review.answers import Answers
 from fewlabel.review.outlook import QUEUE_LENGTH, Outlook, look_out
 from fewlabel.review.pool_builder import embed_gradually
-from fewlabel.workflow import run_folder
-from fewlabel.workflow.export.exporting import export
-from fewlabel.workflow.inputs import Source, encode
-from fewlabel.workflow.methods import Method, learn
-from fewlabel.workflow.outputs import write_run
+from fewlabel.runs.holdings import Holdings
+from fewlabel.runs.learning import encode
+from fewlabel.runs.open_run import OpenRun
+from fewlabel.runs.teachers import Teachers, teachers_for
 
 Value = TypeVar("Value")
 _PAGE_SIZE = 32  # as many as a laptop shows at once, so that none is accepted unseen
@@ -36,26 +33,26 @@ class _Closed(Exception):
     pass
 
 
+class _Pool(NamedTuple):
+    pool: Pool
+    images: IntArray
+    embedded: Embeddings
+    teachers: Teachers
+
+
 class Session:
     """Images go by their numbers, which are positions in `source.names`."""
 
-    def __init__(
-        self,
-        source: Source,
-        start: GivenLabels,
-        run: Path,
-        options: EmbeddingOptions,
-        progress: Progress,
-    ) -> None:
-        self.source, self.run, self._options, self._progress = source, run, options, progress
-        self.rendering = Rendering(options.value_range, options.bands)
-        self.numbers = {name: number for number, name in enumerate(source.names)}
-        self._answers = Answers(run / run_folder.ANSWERS, start)
+    def __init__(self, run: OpenRun, folder: Path) -> None:
+        self._run, self._held, self.folder = run, run.holdings, folder
+        self.source, self._options = run.source, run.settings.embedding
+        self.rendering = Rendering(self._options.value_range, self._options.bands)
+        self._given, self._classes = self._held.given(), self._held.ledger.classes()
         # Spot checks are drawn in this order, and so are embedded first.
-        self._random_order = np.random.default_rng(0).permutation(len(source.names))
+        self._random_order = np.random.default_rng(0).permutation(len(self.source.names))
         self._changed, self._closed = threading.Condition(), False
         self._outlook, self._problem = Outlook(), ""
-        self._pool: tuple[Pool, IntArray, Embeddings] | None = None
+        self._pool: _Pool | None = None
         self._n_embedded, self._unreadable = 0, set[int]()
         self._complete: Embeddings | None = None
         self._version = self._suggested_version = self._learned_version = 0
@@ -72,22 +69,38 @@ class Session:
         for thread in self._threads:
             thread.join()
 
-    def change(self, edit: Callable[[Answers], Value]) -> Value:
+    def change(self, edit: Callable[[Holdings], Value]) -> Value:
         """Make an edit, which is on disk when this returns, and start learning from it."""
         with self._changed:
-            value = edit(self._answers)
-            self._version += 1
-            self._changed.notify_all()
+            self._take_in_edits()
+            value = edit(self._held)
+            self._note_change()
             return value
+
+    def _take_in_edits(self) -> None:
+        """Before each answer, so that corrections saved in the table count in their turn."""
+        n_events = len(self._held.ledger.journal.events)
+        with suppress(
+            FewLabelError, OSError
+        ):  # it may be half saved; Finish would say what is wrong
+            self._held.take_in_edits(only_if_touched=True)
+        if len(self._held.ledger.journal.events) > n_events:
+            self._note_change()
+
+    def _note_change(self) -> None:
+        self._given, self._classes = self._held.given(), self._held.ledger.classes()
+        self._version += 1
+        self._changed.notify_all()
 
     def state(self) -> dict[str, Any]:
         with self._changed:
-            answers, outlook, names = self._answers, self._outlook, self.source.names
-            labels = answers.given.labels
+            self._take_in_edits()
+            outlook, names, labels = self._outlook, self.source.names, self._given.labels
+            skipped = self._held.ledger.skipped
 
             def is_open(image: int) -> bool:
                 name = names[image]
-                return not (name in labels or name in answers.skipped or image in self._unreadable)
+                return not (name in labels or name in skipped or image in self._unreadable)
 
             counts = Counter(labels.values())
             at_random = islice(filter(is_open, map(int, self._random_order)), QUEUE_LENGTH)
@@ -102,7 +115,7 @@ class Session:
                 "problem": self._problem,
                 "classes": [
                     {"name": c, "given": counts[c], "predicted": outlook.predicted_counts.get(c, 0)}
-                    for c in answers.classes
+                    for c in self._classes
                 ],
                 "groups": np.bincount(outlook.groups + 1)[1:].tolist(),
                 "expected": outlook.expected,
@@ -114,16 +127,18 @@ class Session:
 
     def describe(self, image: int) -> dict[str, Any]:
         guess = self._outlook.guess(image)
-        current = guess.get("guess") in self._answers.classes
+        current = guess.get("guess") in self._classes
         return {"image": image, "name": self.source.names[image]} | (guess if current else {})
 
     def members(self, view: str, key: str, page: int) -> dict[str, Any]:
         """A page of a class's `given` images or `sure` or `doubtful` predictions, or a `group`."""
         with self._changed:
-            outlook, labels, names = self._outlook, self._answers.given.labels, self.source.names
+            outlook, labels, names = self._outlook, self._given.labels, self.source.names
             if view == "given":
                 images = [
-                    self.numbers[n] for n, c in labels.items() if c == key and n in self.numbers
+                    self.source.rows[n]
+                    for n, c in labels.items()
+                    if c == key and n in self.source.rows
                 ]
                 images.sort(key=lambda image: outlook.guess(image).get("flag") != "suspect")
             else:
@@ -153,18 +168,18 @@ class Session:
                 raise FewLabelError(
                     self._problem or "The images are still being read. Go on labelling meanwhile."
                 )
-            given = self._answers.snapshot()
-            result = learn(Method().classifier(), "auto", self.source, self._complete, given)
-            write_run(result, self.run, SILENT)
-            if result.summary["table"]["file"] == run_folder.LABELS:
-                self._answers.archive()
-        self._progress.note(f"Wrote the run to {self.run}.")
-        return {"run": str(self.run.resolve()), "sentences": wording.findings(result.summary)}
+            self._held.take_in_edits()
+            self._note_change()
+            result = self._run.fit(self._complete)
+            self._run.write(result)
+        self.source.progress.tell(f"Wrote the run to {self.folder}.")
+        sentences = wording.findings(result.summary) + wording.table_sentences(result.summary)
+        return {"run": str(self.folder.resolve()), "sentences": sentences}
 
     def sort_into_folders(self, min_confidence: float) -> str:
-        out = self.run / "sorted"
+        out = self.folder / "sorted"
         out = unused_sibling(out, "again") if out.exists() else out
-        export(self.run, "folders", out, min_confidence=min_confidence)
+        export(self.folder, "folders", out, min_confidence=min_confidence)
         return str(out.resolve())
 
     def _guarded(self, work: Callable[[], None]) -> None:
@@ -174,7 +189,7 @@ class Session:
             pass
         except Exception as error:
             self._problem = f"Learning has stopped, but answers are still saved. {error}"
-            self._progress.note(self._problem)
+            self.source.progress.note(self._problem)
             if not isinstance(error, FewLabelError | OSError):
                 raise
 
@@ -194,29 +209,32 @@ class Session:
 
         embed_gradually(self.source, self._random_order, self._options, on_image, self._new_pool)
         assert self._pool is not None
-        _, images, self._complete = self._pool
+        images, self._complete = self._pool.images, self._pool.embedded
         # The pool's shape depends a little on which images are labelled, so it follows them.
         while True:
-            enough = max(2 * len(self._answers.given.labels), 10)
-            self._wait_for(lambda: len(self._answers.given.labels) >= enough)  # noqa: B023
+            enough = max(2 * len(self._given.labels), 10)
+            self._wait_for(lambda: len(self._given.labels) >= enough)  # noqa: B023
             self._new_pool(images, self._complete)
 
     def _new_pool(self, images: IntArray, embedded: Embeddings) -> None:
         if not len(images):
             raise FewLabelError(f"No image in {self.source.path} can be read.")
         with self._changed:
-            given = self._answers.snapshot()
-        pool = Pool.of(embedded.vectors, encode(given, embedded.file_names)[1])
-        self.change(lambda _: setattr(self, "_pool", (pool, images, embedded)))
+            given, teachers = self._given, teachers_for(self._held, embedded, self._options)
+        codes = encode(given, embedded.file_names, teachers)[1]
+        pool = _Pool(Pool.of(teachers.below(embedded.vectors), codes), images, embedded, teachers)
+        self.change(lambda _: setattr(self, "_pool", pool))
 
     def _learn(self) -> None:
         while True:
             self._wait_for(lambda: self._pool and self._learned_version != self._version)
             with self._changed:
                 assert self._pool is not None
-                (pool, images, embedded), version = self._pool, self._version
-                given, skipped = self._answers.snapshot(), set(self._answers.skipped)
-            outlook = look_out(pool, images, embedded.file_names, given, skipped, len(given.labels))
+                (pool, images, embedded, teachers), version = self._pool, self._version
+                given, skipped = self._given, set(self._held.ledger.skipped)
+                teachers = teachers.as_labelled_in(self._held.ledger)
+                self._held.keep_from(embedded)
+            outlook = look_out(pool, images, embedded.file_names, given, teachers, skipped)
             with self._changed:
                 if images is self._outlook.images:
                     outlook.groups = self._outlook.groups

@@ -1,0 +1,78 @@
+"""What `fewlabel export` does."""
+
+from pathlib import Path
+
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.errors import FewLabelError
+from fewlabel.exports.folders import write_folders
+from fewlabel.exports.forms import EXPORT_FORMS
+from fewlabel.exports.label_studio import write_tasks
+from fewlabel.exports.stored_run import StoredRun, write_table
+from fewlabel.files.atomic import require_writable
+from fewlabel.models.model import Model
+from fewlabel.models.store import load
+from fewlabel.progress import SILENT, Progress
+from fewlabel.runs.open_run import open_run
+from fewlabel.runs.source import PathLike, require_outside
+from fewlabel.runs.storage import read_manifest
+
+
+def export(
+    run: PathLike,
+    to: str,
+    out: PathLike,
+    *,
+    min_confidence: float = 0,
+    link: bool = False,
+    images: PathLike | None = None,
+    weights: PathLike | None = None,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Export a run's folder, with any edits to its `labels.csv`. Returns what was written.
+
+    For "onnx", `run` may also be a file from `save`.
+
+    Parameters
+    ----------
+    to : {"folders", "xlsx", "label-studio", "onnx"}
+    min_confidence : float
+        Predictions below it are left out. Given labels never are.
+    link : bool
+        For "folders": link in place of copying.
+    images : path, optional
+        The folder of images, where it has moved or the run was made from a vectors file.
+    weights : path, optional
+        For "onnx": the backbone's weights, on a machine that cannot get them otherwise.
+    """
+    run, out = Path(run), Path(out)
+    if to not in EXPORT_FORMS:
+        raise FewLabelError(f'Cannot export to "{to}". Choose from {", ".join(EXPORT_FORMS)}.')
+    if not 0 <= min_confidence <= 1:
+        raise FewLabelError(
+            f"--min-confidence is from 0 to 1, such as 0.9, not {min_confidence:g}."
+        )
+    if link and to != "folders":
+        raise FewLabelError("--link goes with --to folders. Leave it out.")
+    if min_confidence and to == "onnx":
+        raise FewLabelError("--min-confidence does not apply to a model. Leave it out.")
+    if source := images or (run.is_dir() and read_manifest(run).find_images(run)):
+        require_outside(Path(source), out)
+    if to == "onnx":
+        from fewlabel.models.onnx import write_onnx
+
+        if out.suffix.lower() != ".onnx":
+            raise FewLabelError(f"Give --out a name that ends in .onnx, not {out}.")
+        model = Model.around(load(run))
+        require_writable(out.parent)
+        progress.advance("Converting")
+        write_onnx(model, out, EmbeddingOptions(weights=weights), progress)
+        return [out]
+    with open_run(run, images, {}, only_reads=True, progress=progress) as opened:
+        if to == "xlsx":
+            write_table(run, opened.holdings, out, min_confidence)
+            return [out]
+        stored = StoredRun.of(run, opened.holdings, min_confidence)
+    if to == "label-studio":
+        return list(write_tasks(stored, out))
+    write_folders(stored, out, link, progress)
+    return [out]

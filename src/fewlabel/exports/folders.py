@@ -1,0 +1,57 @@
+"""A folder per class."""
+
+import hashlib
+import json
+import re
+import shutil
+from pathlib import Path
+
+from fewlabel.errors import FewLabelError
+from fewlabel.exports.stored_run import StoredRun
+from fewlabel.files.atomic import replacing_folder
+from fewlabel.files.images import Rendering, read_image, why_unreadable
+from fewlabel.progress import Progress
+
+_METADATA = "metadata.jsonl"
+_LOADERS_READ = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
+# What some system forbids, hides or gives a meaning. "%" is among them, so no two names meet.
+_UNSAFE = re.compile(
+    r'[\x00-\x1f<>:"/\\|?*%]|^[. ]|[. ]$|^_(?=_)'
+    r"|^(?=(?:con|prn|aux|nul|com\d|lpt\d|metadata)(?:\.|$)).",
+    re.IGNORECASE,
+)
+_MAX_NAME_BYTES = 200
+
+
+def folder_name(label: str) -> str:
+    """One path component that is valid everywhere, and differs for different labels."""
+    name = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", label)
+    if len(encoded := name.encode()) > _MAX_NAME_BYTES:
+        start = encoded[: _MAX_NAME_BYTES - 20].decode(errors="ignore")
+        return f"{start}%~{hashlib.sha256(encoded).hexdigest()[:16]}"
+    return name
+
+
+def write_folders(run: StoredRun, out: Path, link: bool, progress: Progress) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise FewLabelError(f"{out} exists, and is no empty folder. Remove it, or change --out.")
+    taken = {row.name for row in run.rows}
+    with replacing_folder(out) as target, (target / _METADATA).open("w") as metadata:
+        for done, row in enumerate(run.rows, 1):
+            source, name, folder = run.images / row.name, row.name, target / folder_name(row.label)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if link:
+                (folder / name).symlink_to(source.resolve())
+            else:
+                shutil.copy2(source, folder / name)
+            # The loaders would pass over other formats without a word, so those get a twin.
+            if not name.lower().endswith(_LOADERS_READ) and not why_unreadable(source, Rendering()):
+                while name in taken:
+                    name += ".jpg"
+                read_image(source).save(folder / name, quality=95)
+            relative = f"{folder.name}/{name}"
+            is_given = row.confidence is None
+            record = {"file_name": relative, "label": row.label, "given": is_given}
+            record["probability"] = 1.0 if is_given else row.confidence
+            metadata.write(json.dumps(record) + "\n")
+            progress.advance("Exporting", done, len(run.rows))

@@ -1,0 +1,3 @@
+"""Names that the command line offers. It imports nothing, since `--help` needs it."""
+
+EXPORT_FORMS = ("folders", "xlsx", "label-studio", "onnx")

@@ -1,0 +1,110 @@
+"""The default method."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fewlabel.arrays import FloatArray, IntArray, blocks, checked
+from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
+from fewlabel.calibration.doubts import Calibration, suspects
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.ridge import RIDGE_SHARPNESS, linear_scores
+from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
+from fewlabel.errors import FewLabelError
+from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
+from fewlabel.methods.manifold.geometry import positions
+from fewlabel.methods.manifold.head import fit_head
+from fewlabel.methods.manifold.pool import Pool
+
+
+class FewLabelClassifier(DoubtingClassifier):
+    """Learns from a few labels and the shape of the unlabelled pool. It has nothing to tune.
+
+    Attributes
+    ----------
+    classes_, transduction_, label_distributions_, novelty_, flags_, held_out_
+        See `DoubtingClassifier`.
+    pool_reliance_ : float
+        From 1, where held-out labels show that the unlabelled rows help, to 0, where they show
+        harm, and the model has stepped back to the labelled rows alone.
+    """
+
+    stored_attributes = ("classes_", "calibration_", "geometry_", "weights_", "pool_reliance_")
+
+    def fit(self, X: ArrayLike, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
+        """Learn from `X`, shape (n_samples, n_features). `y` is -1 for unlabelled rows.
+
+        `model_led` marks labels that confirm or correct a prediction. They are learned from, but
+        say nothing of how often the model is right, so calibration leaves them out.
+        """
+        rows = checked(self, X, reset=True)
+        classes, codes = encode_labels(y, len(rows))
+        require_two_classes(classes)
+        self.pool_ = Pool.of(rows, codes)
+        return self.relabel(y, model_led)
+
+    @classmethod
+    def on(cls, pool: Pool) -> Self:
+        """A classifier that is ready for `relabel`, on a pool whose shape is already learned."""
+        classifier = cls()
+        classifier.pool_, classifier.n_features_in_ = pool, len(pool.geometry.basis)
+        return classifier
+
+    def new_groups(self) -> IntArray:
+        """Per fitted row, its group of rows that are unlike every labelled class, or -1."""
+        return self.calibration_.groups(
+            self.novelty_, self.held_out_.rows, lambda rows: positions(self.pool_.views_of(rows))
+        )
+
+    def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
+        """Learn other labels for the fitted rows. It is quick, since the pool's shape is kept."""
+        if not hasattr(self, "pool_"):
+            check_is_fitted(self)
+            raise FewLabelError("A loaded model no longer holds its pool. Call fit, not relabel.")
+        pool = self.pool_
+        classes, codes = encode_labels(y, len(pool.views))
+        require_two_classes(classes)
+        rows = np.flatnonzero(codes != UNLABELLED)
+        labelled, sample = pool.views_of(rows), pool.views_of(pool.sample)
+        bursts = pool.bursts_among(rows)
+        head = fit_head(labelled, codes[rows], bursts, sample, len(classes))
+        self.classes_, self.geometry_ = classes, pool.geometry
+        self.first_weights_ = head.first_weights
+        self.weights_, self.pool_reliance_ = head.weights, head.pool_reliance
+
+        usable, teaching = evidence_among(model_led, codes, rows)
+        tested = head
+        if not teaching.all():
+            evidence = labelled[teaching], codes[rows][teaching], bursts[teaching]
+            tested = fit_head(*evidence, sample, len(classes))
+            head.held_out[teaching] = tested.held_out
+            head.held_out_plain[teaching] = tested.held_out_plain
+        held_out = HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain)
+
+        # Held-out scores exist for the first fit only, so the final fit is made as confident as
+        # the first may be. It is about as often right.
+        first = linear_scores(sample, tested.first_weights)
+        first_sharpness = fit_sharpness(held_out, usable, first, RIDGE_SHARPNESS)
+        confidence = min(mean_confidence(first, first_sharpness), 0.999)
+        sharpness = sharpness_for(linear_scores(sample, head.weights), confidence)
+        self.calibration_ = Calibration.fit(sharpness, held_out, positions(labelled))
+        readings = (self._reading(pool.views_of(block)) for block in blocks(*pool.views.shape))
+        self._conclude(held_out, suspects(held_out, positions(labelled), first_sharpness), readings)
+        return self
+
+    def _read(self, X: ArrayLike) -> Iterator[Readings]:
+        rows = checked(self, X, reset=False)
+        for block in blocks(*rows.shape):
+            yield self._reading(self.geometry_.views(rows[block]).astype(np.float32))
+
+    def _reading(self, views: FloatArray) -> Readings:
+        return linear_scores(views, self.weights_), positions(views)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # only a row's direction counts
+        return tags

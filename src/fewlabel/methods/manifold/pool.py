@@ -1,0 +1,49 @@
+"""A pool as the default method sees it. New labels do not change it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_rows
+from fewlabel.labels import UNLABELLED
+from fewlabel.methods.manifold.geometry import MAX_ANCHORS, Geometry, learn_geometry, split
+from fewlabel.neighbours.bursts import find_bursts
+from fewlabel.neighbours.sampling import sample_rows
+
+
+def sample_geometry(X: NDArray[Any], codes: IntArray) -> tuple[Geometry, IntArray]:
+    """The geometry of `X`, and the rows that it was learned from."""
+    is_labelled = codes != UNLABELLED
+    sample = sample_rows(X, is_labelled, MAX_ANCHORS)
+    n_classes = int(codes.max()) + 1
+    known = n_classes if n_classes > 1 else None
+    return learn_geometry(unit_rows(X[sample]), is_labelled[sample], known), sample
+
+
+@dataclass
+class Pool:
+    geometry: Geometry
+    sample: IntArray
+    views: FloatArray
+
+    @classmethod
+    def of(cls, X: NDArray[Any], codes: IntArray) -> "Pool":
+        geometry, sample = sample_geometry(X, codes)
+        return cls(geometry, sample, geometry.views(X))
+
+    @cached_property
+    def remoteness(self) -> FloatArray:
+        """Each row's squared distance from the centre. Rare classes lie among the largest."""
+        plain = split(self.views)[2]
+        return np.concatenate(
+            [squared_lengths(plain[b].astype("f4")) for b in blocks(*plain.shape)]
+        )
+
+    def views_of(self, rows: IntArray | slice) -> FloatArray:
+        return self.views[rows].astype(np.float32)
+
+    def bursts_among(self, rows: IntArray) -> IntArray:
+        return find_bursts(split(self.views_of(rows))[2], self.geometry.pair_distance)

@@ -1,0 +1,62 @@
+"""What `label`, `review` and `evaluate` ask of a method, whichever it is."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.calibration.classifier import DoubtingClassifier
+from fewlabel.files.vectors import Recipe
+from fewlabel.methods.manifold.pool import Pool
+from fewlabel.progress import SILENT, Progress
+
+
+@dataclass
+class Lesson:
+    """What there is to learn from. Arrays have a row per image."""
+
+    vectors: FloatArray
+    """With no columns, for a method that needs pixels."""
+    codes: IntArray
+    model_led: BoolArray | None = None
+    paths: Sequence[Path] = ()
+    recipe: Recipe | None = None
+    checkpoint: Path | None = None
+    progress: Progress = SILENT
+    spared_seconds: float = field(default=0, init=False)
+    """What methods did not spend, since another had learned the pool's shape before them."""
+    _learned: tuple[Pool, float] | None = field(default=None, init=False)
+
+    def pool(self) -> Pool:
+        if self._learned is None:
+            start = time.perf_counter()
+            self._learned = Pool.of(self.vectors, self.codes), time.perf_counter() - start
+        else:
+            self.spared_seconds += self._learned[1]
+        return self._learned[0]
+
+
+class Fit(NamedTuple):
+    classifier: DoubtingClassifier
+    vectors: FloatArray
+    recipe: Recipe | None
+    """The lesson's, unless the method makes its own vectors."""
+
+
+class Method(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether it reads the lesson's `paths`, and not its `vectors`."""
+
+    def fit(self, lesson: Lesson) -> Fit: ...
+
+    def guess(self, lesson: Lesson) -> IntArray:
+        """The class that `fit` gives each row, without the work of saying how sure it is."""
+
+    def explain(self, fit: Fit) -> dict[str, IntArray]:
+        """How each fitted row got its label, by `Explanation`'s attributes. 0 or less is none."""

@@ -1,0 +1,148 @@
+"""Why an image got its label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray
+from fewlabel.calibration.wrapper import Calibrated
+from fewlabel.neighbours.search import nearest
+from fewlabel.report.rendering import render
+from fewlabel.report.wording import percent
+
+if TYPE_CHECKING:
+    from fewlabel.runs.result import Result
+
+_N_EXAMPLES, _MAX_GIVEN = 3, 20_000
+
+
+class Example(NamedTuple):
+    row: int
+    file_name: str
+    label: str
+
+
+@dataclass
+class Explanation:
+    """What stands behind one label. What a method does not have is None.
+
+    Attributes
+    ----------
+    label, confidence
+        The label, given or predicted, and the model's probability for it.
+    rival, rival_confidence
+        The likeliest other class.
+    examples : list of Example
+        The nearest images with a given label, as the method sees them.
+    prototype : int
+        For HP and STHP: the nearest prototype, by its number in the forest.
+    condition, layer, cycle : int
+        For STHP: how self-training took the image in, if it did.
+    round : int
+        For Deep Co-Space: the round that mined it, if one did.
+    """
+
+    file_name: str
+    label: str
+    is_given: bool
+    confidence: float
+    rival: str
+    rival_confidence: float
+    flag: str
+    examples: list[Example]
+    result: "Result" = field(repr=False)
+    prototype: int | None = None
+    condition: int | None = None
+    layer: int | None = None
+    cycle: int | None = None
+    round: int | None = None
+
+    def sentences(self) -> list[str]:
+        said = ["You gave this label."] if self.is_given else []
+        said.append(
+            f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
+            f'"{self.rival}" {percent(self.rival_confidence)}.'
+        )
+        if self.flag == "suspect":
+            said.append("Your other labels speak against this one.")
+        if self.flag == "novel":
+            said.append("It is far from every labelled image, and may be of another class.")
+        if self.prototype is not None:
+            said.append(f"Its nearest prototype is number {self.prototype}.")
+        if self.cycle:
+            where = f" in layer {self.layer}" if self.layer else ""
+            said.append(f"Condition {self.condition}{where} took it in cycle {self.cycle}.")
+        if self.round:
+            said.append(f"It was mined in round {self.round}, and trained on.")
+        return said
+
+    def __str__(self) -> str:
+        examples = ", ".join(f"{e.file_name} ({e.label})" for e in self.examples)
+        nearby = [f"The nearest given labels: {examples}."] if examples else []
+        return " ".join([f"{self.file_name}:", *self.sentences(), *nearby])
+
+    def _repr_html_(self) -> str:
+        shown = [
+            (self.file_name, "this image"),
+            *((e.file_name, f"given: {e.label}") for e in self.examples),
+        ]
+        pictures = [(self.result.thumbnail(name), caption) for name, caption in shown]
+        return render("explanation.html", one=self, pictures=pictures)
+
+
+def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
+    names, labels, is_given = result.file_names, result.labels, result.is_given
+    learned = [
+        row for row in np.flatnonzero(is_given).tolist() if not result.given.is_held_out(names[row])
+    ]
+    examples = {row: Example(row, names[row], labels[row]) for row in learned}
+    for row, teacher in enumerate(
+        zip(result.teachers.names, result.teachers.labels, strict=True), len(names)
+    ):
+        examples[row] = Example(row, *teacher)
+    learned = list(examples)
+    learned = learned[:: 1 + len(learned) // _MAX_GIVEN]
+    positions, columns = result.positions(rows), {name: i for i, name in enumerate(result.classes)}
+    closest = nearest(positions, result.positions(learned), _N_EXAMPLES + 1)[0] if learned else None
+
+    explanations = []
+    for i, row in enumerate(rows):
+        chances, own = result.probabilities[row], columns.get(labels[row])
+        rival = next(column for column in np.argsort(-chances) if column != own)
+        near = [] if closest is None else [learned[j] for j in closest[i] if learned[j] != row]
+        explanations.append(
+            Explanation(
+                names[row],
+                labels[row],
+                bool(is_given[row]),
+                0.0 if own is None else float(chances[own]),
+                result.classes[rival],
+                float(chances[rival]),
+                result.flags[row],
+                [examples[other] for other in near[:_N_EXAMPLES]],
+                result,
+            )
+        )
+    _add_method_details(result, rows, positions, explanations)
+    return explanations
+
+
+def _add_method_details(
+    result: "Result", rows: Sequence[int], positions: FloatArray, explanations: list[Explanation]
+) -> None:
+    classifier, fitted = result.model.classifier, result.fitted_rows
+    if isinstance(classifier, Calibrated):
+        inner = classifier.classifier_
+        deciding = inner.deciding_prototypes()
+        found = nearest(positions, inner.forest_.nodes.centre[deciding], 1)[0][:, 0]
+        for one, prototype in zip(explanations, deciding[found], strict=True):
+            one.prototype = int(prototype)
+    if fitted is None:
+        return
+    places = np.searchsorted(fitted, rows).clip(max=len(fitted) - 1)
+    for one, row, place in zip(explanations, rows, places, strict=True):
+        for name, record in result.history.items():
+            if fitted[place] == row and record[place] > 0:
+                setattr(one, name, int(record[place]))

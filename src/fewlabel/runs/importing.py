@@ -1,0 +1,154 @@
+"""From a table, class folders or another run to the changes that they make to a run."""
+
+from fewlabel.errors import FewLabelError, counted, some_of
+from fewlabel.files import row_keys
+from fewlabel.files.folders import is_set_aside, labels_from_folders
+from fewlabel.files.given import folded
+from fewlabel.files.label_table import LabelTable, TableRow
+from fewlabel.runs.changes import Changes, Statement
+from fewlabel.runs.edits import Edit, Retyping, edits_by_key, edits_by_prediction
+from fewlabel.runs.ledger import FOLDERS, OLD_TABLE, Ledger
+from fewlabel.runs.placing import Placer
+from fewlabel.runs.source import Picture, Source
+
+
+def import_table(
+    table: LabelTable, changes: Changes, source: Source, known_classes: list[str], is_answer: bool
+) -> None:
+    """With `is_answer` each row counts, even if the run has heard and overruled it before."""
+    ledger, retyping = changes.ledger, Retyping(table, known_classes)
+    edits = list(edits_by_key(table, retyping, changes))
+    if table.holds_predictions:
+        edits += edits_by_prediction(table, retyping, changes)
+    else:
+        plain = (row for row in table.rows if row.label and not row.key)
+        edits += [Edit(row, retyping.meant(row), row.picked) for row in plain]
+    by_line = {edit.row.line for edit in edits}
+    others = [row for row in table.rows if row.line not in by_line and _may_hold_more(row, ledger)]
+    rows = [*(edit.row for edit in edits), *others]
+    pictures = Placer(table, changes, source).pictures(rows, {e.row.line for e in edits if e.label})
+
+    placed = _one_per_picture(table, list(zip(edits, pictures, strict=False)))
+    unplaced = [p for p, edit in placed.items() if edit.label and not source.holds(p)]
+    if unplaced and len(unplaced) == len(placed):
+        _require_some_image(table, changes, source, unplaced)
+    if is_answer:
+        classes = changes.classes_meant(edit.label for edit in placed.values())
+        for picture, edit in placed.items():
+            changes.decide(picture, classes[edit.label], edit.picked)
+    else:
+        changes.weigh([_statement(picture, edit, ledger) for picture, edit in placed.items()])
+    for row, found in zip(rows, pictures, strict=True):
+        if found:
+            _keep_the_rest(table, row, found, changes)
+    changes.imported.unplaced = [picture.name for picture in unplaced]
+    changes.imported.notes += [*table.notes, *retyping.notes()]
+
+
+def _may_hold_more(row: TableRow, ledger: Ledger) -> bool:
+    """Whether a row with no new label may still have changed `picked` or an own cell."""
+    if any(row.own_cells) or not row.key:
+        return any(row.own_cells)
+    return row.key.is_given or Picture(row.file, row.key.digest) in ledger.records
+
+
+def _one_per_picture(
+    table: LabelTable, edits: list[tuple[Edit, Picture | None]]
+) -> dict[Picture, Edit]:
+    placed: dict[Picture, Edit] = {}
+    # Where a picture has several rows, an edit outweighs a row that is as it was written.
+    for edit, picture in sorted(edits, key=lambda pair: (not pair[0].label, pair[0].is_copy)):
+        if picture is None:
+            continue
+        first = placed.setdefault(picture, edit)
+        if (
+            edit.label
+            and edit.is_copy == first.is_copy
+            and folded(first.label) != folded(edit.label)
+        ):
+            raise FewLabelError(
+                f'{table.path}: "{picture.name}" is "{first.label}" in line {first.row.line} and '
+                f'"{edit.label}" in line {edit.row.line}. Keep one label per image.'
+            )
+    return placed
+
+
+def _require_some_image(
+    table: LabelTable, changes: Changes, source: Source, unplaced: list[Picture]
+) -> None:
+    """A table that has nothing to do with these images is a slip, and must leave no trace."""
+    if changes.by == OLD_TABLE or any(changes.record_of(picture) for picture in unplaced):
+        return
+    for row in table.rows:
+        if row.key and row.key.edition in changes.ledger.editions and row.key.label:
+            return
+        if source.copies(row.key.digest) if row.key else row.source and row.file in source.rows:
+            return
+    names = some_of([picture.name for picture in unplaced])
+    if any(row.key for row in table.rows):
+        raise FewLabelError(
+            f"{table.path} was written for other pictures ({names}). To learn from those, give "
+            f"their run's folder as --labels. To go by names, delete its {row_keys.TITLE} column."
+        )
+    raise FewLabelError(
+        f"{table.path}: none of its labelled files ({names}) is among the images. "
+        "Check the folder, and the column of file names."
+    )
+
+
+def _statement(picture: Picture, edit: Edit, ledger: Ledger) -> Statement:
+    key = edit.row.key
+    edition = key.edition if key and key.edition in ledger.editions else ""
+    details = {} if key else {"cell": edit.row.file}
+    return Statement(picture, edit.label, edit.picked, edition, edit.is_copy, details)
+
+
+def _keep_the_rest(table: LabelTable, row: TableRow, picture: Picture, changes: Changes) -> None:
+    written_at = changes.ledger.editions.get(row.key.edition) if row.key else None
+    changes.keep_cells(picture, dict(zip(table.own_titles, row.own_cells, strict=True)), written_at)
+    record = changes.record_of(picture)
+    if record and record.label and row.picked and row.picked != record.picked:
+        showed_latest = written_at is not None and record.changed_at <= written_at
+        if showed_latest and row.key and row.key.is_given:
+            changes.set(picture, picked=row.picked)
+
+
+def import_folders(changes: Changes, source: Source) -> None:
+    """Moving an image to another class's folder corrects it, and to `unlabelled` takes it back."""
+    given, statements = labels_from_folders(source.names), []
+    for picture in source.pictures(given.labels):
+        label, picked = given.labels[picture.name], given.picked.get(picture.name)
+        statements.append(Statement(picture, label, picked))
+        record = changes.record_of(picture)
+        if record and record.given_by == FOLDERS and record.label and record.picked != picked:
+            changes.set(picture, picked=picked)  # it has moved to another split
+    for picture, record in changes.ledger.records.items():
+        if record.given_by == FOLDERS and record.label and is_set_aside(picture.name):
+            statements.append(Statement(picture, ""))
+    changes.weigh(statements)
+
+
+def import_run(other: Ledger, changes: Changes, source: Source) -> None:
+    """Labels of pictures that are here too are given labels. The others only teach."""
+    ledger, statements, n_guests = changes.ledger, dict[Picture, Statement](), 0
+    records = [record for record in other.records.values() if record.given_by]
+    now = source.pictures(record.picture.name for record in records)
+    for record, namesake in zip(records, now, strict=True):
+        if not record.picture.digest:
+            changes.imported.unplaced += [record.picture.name] if record.label else []
+            continue
+        known = ledger.find(record.picture)
+        copies = [namesake] if namesake == record.picture else source.copies(record.picture.digest)
+        unused = (copy for copy in copies if copy not in statements)
+        picture = known.picture if known else next(unused, record.picture)
+        is_guest = known.is_guest if known else picture not in copies
+        if record.label or (known and (changes.by, "") in known.last_said):
+            n_guests += is_guest and bool(record.label)
+            details = {"guest_from": record.folder} if is_guest else {}
+            statements[picture] = Statement(picture, record.label, record.picked, "", True, details)
+    changes.weigh(list(statements.values()))
+    if n_guests:
+        changes.imported.notes.append(
+            f"{counted(n_guests, 'label')} of {changes.imported.origin} are of other pictures: "
+            "they teach, and get no row."
+        )

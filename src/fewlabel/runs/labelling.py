@@ -1,0 +1,53 @@
+"""The main job: images and a few labels in, every image labelled and a model out."""
+
+from typing import Any
+
+from fewlabel.progress import SILENT, Progress
+from fewlabel.runs.open_run import open_run
+from fewlabel.runs.result import Result
+from fewlabel.runs.source import PathLike
+
+
+def label(
+    images: Any,
+    labels: Any = None,
+    *,
+    out: PathLike | None = None,
+    start_over: bool = False,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    progress: Progress = SILENT,
+    **settings: Any,
+) -> Result:
+    """Label every image, from the few that have a label.
+
+    Parameters
+    ----------
+    images : path
+        A folder of images, or a vectors file.
+    labels : path, DataFrame, dict or Run, or a list of these, optional
+        Tables, labels by file name, or other runs. They add to what `out` holds.
+    out : path, optional
+        The run's folder. Without it nothing is written.
+    start_over : bool
+        Forget the labels and settings that `out` holds. Its old journal is kept.
+    file_column, label_column : str, optional
+        The table's columns, where their titles are not recognised.
+    method : {"auto", "sthp", "hp", "cospace"}
+        This and the rest are settings, which `out` remembers.
+    adapt : bool
+        False runs "sthp" and "hp" on the raw vectors, as published.
+    rounds, trained_share : optional
+        For "cospace": see `DeepCoSpace`.
+    class_folders : bool, optional
+        Whether each first-level subfolder is a class. By default it is, in a run that began with
+        no other labels.
+    backbone, weights, value_range, bands, exact, device, ray
+        See `EmbeddingOptions`. The last two are not remembered.
+    """
+    with open_run(out, images, settings, start_over=start_over, progress=progress) as run:
+        run.give(labels, file_column, label_column)
+        result = run.fit()
+        if out is not None:
+            run.write(result)
+    return result

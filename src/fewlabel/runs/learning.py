@@ -1,0 +1,114 @@
+"""From a run's vectors and labels to its result, by any method."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.calibration.doubts import Assessment
+from fewlabel.errors import FewLabelError
+from fewlabel.files.given import GivenLabels, Picked
+from fewlabel.files.vectors import Embeddings
+from fewlabel.labels import UNLABELLED
+from fewlabel.methods.protocol import Lesson, Method
+from fewlabel.models.model import Model
+from fewlabel.progress import Progress
+from fewlabel.runs.result import Result
+from fewlabel.runs.source import Source
+from fewlabel.runs.summary import summarise
+from fewlabel.runs.teachers import Teachers
+
+MAX_FITTED_ROWS, _ROWS_PER_BLOCK = 50_000, 30_000
+
+
+def encode(
+    given: GivenLabels, names: list[str], teachers: Teachers | None = None
+) -> tuple[list[str], IntArray]:
+    """The classes that can be learned, and the position in them of each name and each teacher."""
+    labels = [*map(given.learnable().get, names), *(teachers.labels if teachers else ())]
+    classes = sorted(filter(None, set(labels)))
+    positions: dict[str | None, int] = {label: i for i, label in enumerate(classes)}
+    return classes, np.array([positions.get(label, UNLABELLED) for label in labels])
+
+
+def model_led_among(given: GivenLabels, names: list[str], teachers: Teachers) -> np.ndarray:
+    return np.array([*(given.picked.get(n) == Picked.REVIEWED for n in names), *teachers.model_led])
+
+
+def require_two_labelled_classes(classes: list[str]) -> None:
+    if not classes:
+        raise FewLabelError(
+            "No image has a label. Give a table with --labels, or move a few images into a "
+            "subfolder per class. `fewlabel suggest` lists the best ones to start with."
+        )
+    if len(classes) == 1:
+        raise FewLabelError(
+            f'All labelled images are of the one class "{classes[0]}". Label a few of another '
+            "class too. `fewlabel suggest` helps to find some."
+        )
+
+
+def learn(
+    method: Method,
+    source: Source,
+    embedded: Embeddings,
+    given: GivenLabels,
+    teachers: Teachers,
+    checkpoint: Path | None = None,
+) -> Result:
+    names, progress, n = embedded.file_names, source.progress, len(embedded.file_names)
+    classes, codes = encode(given, names, teachers)
+    require_two_labelled_classes(classes)
+    fitted, vectors = np.arange(n), embedded.vectors
+    if is_sampled := n > MAX_FITTED_ROWS and not method.needs_pixels:
+        sample = np.random.default_rng(0).choice(n, MAX_FITTED_ROWS, replace=False)
+        fitted = np.union1d(sample, np.flatnonzero(codes[:n] != UNLABELLED))
+        vectors = vectors[fitted]
+    progress.advance("Learning from a sample" if is_sampled else "Learning")
+    n_own, fitted = len(fitted), np.r_[fitted, n + np.arange(len(teachers))]
+    paths = [source.path / name for name in names] + teachers.paths if method.needs_pixels else []
+    lesson = Lesson(
+        vectors=teachers.below(vectors),
+        codes=codes[fitted],
+        model_led=model_led_among(given, names, teachers)[fitted],
+        paths=paths,
+        recipe=embedded.recipe,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    fit = method.fit(lesson)
+
+    classifier, model = fit.classifier, Model(classes, fit.classifier, fit.recipe)
+    if is_sampled:
+        answers = assess_in_blocks(model, embedded.vectors, progress)
+        answers.flags[fitted[:n_own]] = classifier.flags_[:n_own]
+    else:
+        embedded = Embeddings(
+            names, fit.vectors[:n], embedded.skipped, fit.recipe, embedded.digests
+        )
+        whole = classifier.label_distributions_, classifier.novelty_, classifier.flags_
+        answers = Assessment(*(column[:n] for column in whole))
+    progress.advance("Summing up")
+    result = Result(
+        images=source.path,
+        embedded=embedded,
+        probabilities=answers.probabilities,
+        novelty=answers.novelty,
+        flags=answers.flags,
+        model=model,
+        given=given,
+        fitted_rows=fitted,
+        teachers=Teachers(teachers.names, teachers.labels, vectors=fit.vectors[n_own:]),
+        history=method.explain(fit),
+    )
+    result.summary = summarise(result, method.name)
+    return result
+
+
+def assess_in_blocks(model: Model, vectors: FloatArray, progress: Progress) -> Assessment:
+    """Only the answers are kept, so the vectors may lie on disk."""
+    parts = []
+    for start in range(0, len(vectors), _ROWS_PER_BLOCK):
+        progress.advance("Labelling", start, len(vectors))
+        parts.append(model.assess(vectors[start : start + _ROWS_PER_BLOCK]))
+    return Assessment(*map(np.concatenate, zip(*parts, strict=True)))

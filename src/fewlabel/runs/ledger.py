@@ -1,0 +1,196 @@
+"""What a run holds now, which is what replaying its journal gives.
+
+An event names who spoke (`by`) and has any of these parts, which apply in this order:
+
+moves    [name, digest, new name, new digest] for pictures that were found elsewhere
+rename   new names by old ones, all at once
+read_as  [edition, old name, new name] for each renaming that was read from a table
+answers  per picture: its `name` and `digest`, and what was said of it (see `Ledger._answer`)
+class    a class that has no label yet
+skip     the name of an image that the person passed over
+ask      names that were put to the person, with how they were `picked`
+undo     the number of an event that no longer counts
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fewlabel.errors import FewLabelError
+from fewlabel.files.given import Picked, folded
+from fewlabel.runs.journal import FIRST_EDITION, Event, Journal
+from fewlabel.runs.source import Picture
+
+PAGE, PYTHON, FOLDERS = "<page>", "<python>", "<folders>"
+OLD_TABLE, OLD_PAGE = "<format 1>", "<format 1 page>"
+
+
+@dataclass(eq=False, slots=True)
+class Record:
+    """All that was ever said of one picture."""
+
+    picture: Picture
+    folder: str
+    """Where the images were when it was last seen."""
+    label: str = ""
+    picked: Picked | None = None
+    is_guest: bool = False
+    """It is another run's: it teaches, and has no row."""
+    given_by: str = ""
+    changed_at: int = -1
+    """The number of the last event that changed `picked` or `own_cells`."""
+    own_cells: dict[str, str] = field(default_factory=dict)
+    last_said: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By table and the edition that it was made from: its label when it was last imported."""
+    heard: set[tuple[str, str]] = field(default_factory=set)
+    """(edition, label) for every row that was imported."""
+    earlier: set[tuple[str, str]] = field(default_factory=set)
+    """(title, text) for every own cell that it has had, and ("", label) for every label."""
+
+
+class Ledger:
+    """Not safe between threads by itself."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self._replay()
+
+    def record(self, event: Event) -> int:
+        """Returns the event's number."""
+        self.journal.append(event)
+        number = len(self.journal.events) - 1
+        self._replay() if "undo" in event else self._apply(number, self.journal.events[number])
+        return number
+
+    def undo(self, number: int | None) -> Event:
+        """Take back an answer on the page, by default the last that stands, and return it."""
+        standing = {n: e for n, e in self._standing().items() if e["by"] in (PAGE, OLD_PAGE)}
+        number = max(standing, default=None) if number is None else number
+        if number is None or number not in standing:
+            raise FewLabelError("There is nothing to undo.")
+        self.record({"by": PAGE, "undo": number})
+        return standing[number]
+
+    def skip(self, name: str) -> int:
+        return self.record({"by": PAGE, "skip": name})
+
+    def rename(self, old: str, new: str) -> int:
+        """From the page. Renaming to another class's name merges the two."""
+        if old not in self.classes():
+            raise FewLabelError(f'There is no class "{old}" any more.')
+        return self.record({"by": PAGE, "rename": {old: self.spelling(new, ignoring=old)}})
+
+    def labelled(self) -> list[Record]:
+        return [record for record in self.records.values() if record.label]
+
+    def find(self, picture: Picture) -> Record | None:
+        """Also by a name that it once had."""
+        return self.records.get(picture) or self.former.get(picture)
+
+    def classes(self) -> list[str]:
+        """In the order of their first use, so that a class keeps its key on the page."""
+        in_use = {record.label for record in self.records.values()} | self._made_empty
+        return [name for name in self._class_order if name in in_use]
+
+    def spelling(self, label: str, ignoring: str | None = None) -> str:
+        """A class's own spelling, where `label` differs from it only in case or spacing."""
+        if not (label := label.strip()):
+            raise FewLabelError("A class needs a name.")
+        alike = (c for c in self.classes() if c != ignoring and folded(c) == folded(label))
+        return next(alike, label)
+
+    def renamed_since(self, name: str, number: int) -> str:
+        """What the class that had `name` after event `number` is called now."""
+        for at, new_names in self.renamings:
+            if at > number:
+                name = new_names.get(name, name)
+        return name
+
+    def _standing(self) -> dict[int, Event]:
+        events = self.journal.events
+        undone = {event["undo"] for event in events if "undo" in event}
+        return {n: e for n, e in enumerate(events) if n not in undone and "undo" not in e}
+
+    def _replay(self) -> None:
+        self.records: dict[Picture, Record] = {}
+        self.former: dict[Picture, Record] = {}
+        self.last_named: dict[str, str] = {}
+        """By name: the digest of the last picture that had it."""
+        self.by_cell: dict[tuple[str, str], Record] = {}
+        """By table and the text that named the picture there."""
+        self.first_heard: dict[str, int] = {}
+        """By who spoke: the number of their first event with answers."""
+        self.renamings: list[tuple[int, dict[str, str]]] = []
+        self.read_as: set[tuple[str, str, str]] = set()
+        self.skipped: set[str] = set()
+        self.asked: dict[str, Picked] = {}
+        self.editions = {FIRST_EDITION: -1}
+        self.editions |= {event["id"]: n for n, event in enumerate(self.journal.events)}
+        self._class_order: dict[str, None] = {}
+        self._made_empty: set[str] = set()
+        for number, event in self._standing().items():
+            self._apply(number, event)
+
+    def _apply(self, number: int, event: Event) -> None:
+        self.editions[event["id"]] = number
+        for name, digest, *place in event.get("moves", ()):
+            self._move(Picture(name, digest), Picture(*place), event["images"])
+        if new_names := event.get("rename"):
+            self._rename(number, new_names)
+        self.read_as.update(map(tuple, event.get("read_as", ())))
+        for answer in event.get("answers", ()):
+            self.first_heard.setdefault(event["by"], number)
+            self._answer(number, event, answer)
+        if "class" in event:
+            self._class_order.setdefault(event["class"])
+            self._made_empty.add(event["class"])
+        if "skip" in event:
+            self.skipped.add(event["skip"])
+        if "ask" in event:
+            self.asked |= dict.fromkeys(event["ask"], Picked(event["picked"]))
+
+    def _move(self, old: Picture, new: Picture, folder: str) -> None:
+        if record := self.records.pop(old, None):
+            if there := self.records.get(new):
+                record.own_cells |= there.own_cells
+            record.picture, record.folder, record.is_guest = new, folder, False
+            self.records[new] = self.former[old] = record
+            self.last_named[new.name] = new.digest
+
+    def _rename(self, number: int, new_names: dict[str, str]) -> None:
+        self.renamings.append((number, new_names))
+        for record in self.records.values():
+            if record.label in new_names:
+                record.label = new_names[record.label]
+                record.earlier.add(("", folded(record.label)))
+        self._class_order = dict.fromkeys(new_names.get(c, c) for c in self._class_order)
+        self._made_empty = {new_names.get(c, c) for c in self._made_empty}
+
+    def _answer(self, number: int, event: Event, answer: dict[str, Any]) -> None:
+        """`label` is what holds from now on, or "" for none. `said` is what a table's row held,
+        whether or not that changed anything, and `cell` how the row named the picture."""
+        picture, by = Picture(answer["name"], answer["digest"]), event["by"]
+        if not (record := self.records.get(picture)):
+            folder, is_guest = answer.get("guest_from") or event["images"], "guest_from" in answer
+            record = self.records[picture] = Record(picture, folder, is_guest=is_guest)
+            if not is_guest:
+                self.last_named[picture.name] = picture.digest
+        if (label := answer.get("label")) is not None:
+            record.label, record.given_by = label, by
+            record.earlier.add(("", folded(label)))
+            if label:
+                self._class_order.setdefault(label)
+            else:
+                record.picked = None
+        if "picked" in answer:
+            record.picked = Picked(answer["picked"]) if answer["picked"] else None
+            record.changed_at = number
+        if (said := answer.get("said")) is not None:
+            edition = answer.get("edition", "")
+            record.last_said[by, edition] = said
+            record.heard.add((edition, folded(said)))
+        if "cell" in answer:
+            self.by_cell[by, answer["cell"]] = record
+        if own_cells := answer.get("own_cells"):
+            record.own_cells |= own_cells
+            record.earlier.update(own_cells.items())
+            record.changed_at = number

@@ -1,0 +1,240 @@
+"""The one door through which the command line, the page and Python reach a run."""
+
+import copy
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.embedding.backbones import UNTRAINED
+from fewlabel.errors import FewLabelError, counted, some_of
+from fewlabel.files.atomic import locked, require_writable
+from fewlabel.files.given import Picked
+from fewlabel.files.label_table import read_label_table
+from fewlabel.files.vectors import Embeddings, Recipe
+from fewlabel.progress import SILENT, Progress
+from fewlabel.runs import run_folder, storage
+from fewlabel.runs.changes import Imported
+from fewlabel.runs.holdings import Holdings
+from fewlabel.runs.ledger import FOLDERS, PYTHON
+from fewlabel.runs.settings import OF_EMBEDDING, Settings, require_nothing_to_embed, settings_of
+from fewlabel.runs.source import PathLike, Source, require_outside
+from fewlabel.runs.teachers import teachers_for
+
+if TYPE_CHECKING:
+    from fewlabel.runs.result import Result
+
+PURPOSES = {"learn": Picked.SUGGESTED, "measure": Picked.RANDOM}
+
+
+@contextmanager
+def open_run(
+    folder: PathLike | None,
+    images: Any,
+    chosen: dict[str, Any],
+    *,
+    only_reads: bool = False,
+    start_over: bool = False,
+    progress: Progress = SILENT,
+) -> Iterator["OpenRun"]:
+    """The run under its lock, brought up to date with its images and with edits to its table.
+
+    With no `folder` it lives in memory. With `only_reads` it needs no lock, and what it is told
+    stays in memory. `chosen` settings are remembered, unless the work ends in an error.
+    """
+    run = None if folder is None else Path(folder)
+    stored = None if only_reads else run
+    source = storage.find_source(run, images, only_reads, progress)
+    if source.stored:
+        require_nothing_to_embed(source.path, chosen)
+    # A mistake in the settings is found before anything is made or moved.
+    Settings(**({} if start_over else storage.read_manifest(run).settings)).changed(chosen)
+    with ExitStack() as stack:
+        if stored:
+            require_outside(source.path, stored)
+            require_writable(stored)
+            run_folder.require_room(stored)
+            refusal = f"Another fewlabel is using {stored}. Stop it, or go on in its page."
+            stack.enter_context(locked(stored / run_folder.LOCK, refusal))
+        holdings = storage.open_holdings(run, source, writable=bool(stored))
+        if stored and start_over:
+            with suppress(FewLabelError):  # a table that cannot be read is still copied aside
+                holdings.take_in_edits()
+            if old := storage.start_over(stored):
+                progress.tell(f"Started over. The earlier labels are kept in {old}.")
+            holdings = storage.open_holdings(run, source, writable=True)
+        as_found = copy.copy(holdings.manifest)
+        opened = OpenRun(stored, holdings, Settings(**as_found.settings).changed(chosen))
+        opened.remember()
+        try:
+            opened.catch_up()
+            yield opened
+        except FewLabelError:
+            if stored:
+                holdings.manifest.go_back_to(as_found)
+                holdings.manifest.write(stored)
+            raise
+
+
+@dataclass
+class OpenRun:
+    folder: Path | None
+    """None where nothing may be written."""
+    holdings: Holdings
+    settings: Settings
+
+    @property
+    def source(self) -> Source:
+        return self.holdings.source
+
+    def remember(self) -> None:
+        manifest, images = self.holdings.manifest, self.source.path
+        manifest.settings, manifest.images = self.settings.remembered(), str(images.absolute())
+        manifest.images_from_here = run_folder.seen_from(self.folder, images)
+        if self.folder:
+            manifest.write(self.folder)
+
+    def embed_as(self, recipe: Recipe | None, weights: PathLike | None) -> None:
+        """So that a later fit in this run can use the vectors that a model's recipe made."""
+        if recipe is not None and recipe.weights != UNTRAINED:
+            self.settings = self.settings.changed(settings_of(recipe) | {"weights": weights})
+            self.remember()
+
+    def catch_up(self) -> None:
+        held = self.holdings
+        held.follow_moves(self.settings.embedding)
+        if FOLDERS in held.ledger.first_heard and self.settings.class_folders is not False:
+            held.give_folders()
+        held.take_in_edits()
+
+    def give(
+        self,
+        labels: Any,
+        file_column: str | None = None,
+        label_column: str | None = None,
+        is_answer: bool = False,
+    ) -> list[Imported]:
+        """`labels` is a table, a run, the folder of images, or a list of these."""
+        return [self._give(one, file_column, label_column, is_answer) for one in as_list(labels)]
+
+    def _give(
+        self, labels: Any, file_column: str | None, label_column: str | None, is_answer: bool
+    ) -> Imported:
+        held, path = self.holdings, Path(labels) if isinstance(labels, str | os.PathLike) else None
+        if path and storage.is_run(path):
+            return self._give_run(path)
+        if path and path.is_dir() and path.samefile(self.source.path):
+            return held.give_folders()
+        if path and held.has_taken_in(path):
+            return Imported(str(path))
+        return held.give_table(
+            read_label_table(path or labels, file_column, label_column), path, is_answer
+        )
+
+    def _give_run(self, folder: Path) -> Imported:
+        held = self.holdings
+        if held.folder and held.folder.samefile(folder):
+            return Imported(str(folder))
+        with open_run(folder, None, {"device": self.settings.device}, only_reads=True) as other:
+            # Only vectors that are made as the other run's were can stand beside those.
+            if not held.ledger.records and self.settings.embeds_by_default():
+                self.settings = self.settings.changed(
+                    {name: getattr(other.settings, name) for name in OF_EMBEDDING}
+                )
+                self.remember()
+            return held.give_run(other.holdings, other.settings.embedding)
+
+    def begin(self) -> list[str]:
+        """Tell what the run holds, before the long work. Returns the classes that it can learn."""
+        held, progress = self.holdings, self.source.progress
+        self._read_folders()
+        learnable = [r for r in held.ledger.labelled() if r.picked != Picked.HELD_OUT]
+        here = Counter(r.label for r in learnable if held.name_of(r) in self.source.rows)
+        absent = [
+            r for r in learnable if r.picture.digest and held.name_of(r) not in self.source.rows
+        ]
+        progress.found(dict(sorted(here.items())), len(self.source.names) - here.total())
+        if absent:
+            progress.tell(f"  and {counted(len(absent), 'label')} of pictures that are not there")
+        return sorted({*here, *(record.label for record in absent)})
+
+    def ask(self, n: int, purpose: str) -> list[str]:
+        from fewlabel.runs.suggesting import choose_images
+
+        if purpose not in PURPOSES:
+            raise FewLabelError(f'The purpose is "learn" or "measure", not "{purpose}".')
+        self.begin()
+        held, embedded = self.holdings, self.embed()
+        teachers = teachers_for(held, embedded, self.settings.embedding)
+        self.source.progress.advance("Choosing")
+        if names := choose_images(embedded, held.given(), teachers, n, PURPOSES[purpose]):
+            held.ledger.record({"by": PYTHON, "ask": names, "picked": PURPOSES[purpose]})
+        return names
+
+    def fit(self, embedded: Embeddings | None = None) -> "Result":
+        """`embedded` spares a caller that has all images' vectors from making them again."""
+        from fewlabel.runs.learning import learn, require_two_labelled_classes
+
+        held, method, options = (
+            self.holdings,
+            self.settings.chosen_method(),
+            self.settings.embedding,
+        )
+        if method.needs_pixels and self.source.stored:
+            raise FewLabelError(
+                f"--method {method.name} trains on pictures. Give the folder of images."
+            )
+        if method.needs_pixels and options.ray:
+            raise FewLabelError(f"--method {method.name} trains on one machine. Leave --ray out.")
+        require_two_labelled_classes(self.begin())
+        if method.needs_pixels:
+            embedded = self._noting_unreadable(self.source.readable(options))
+        embedded = embedded or self.embed()
+        teachers = teachers_for(held, embedded, options)
+        checkpoint = self.folder and self.folder / run_folder.CHECKPOINT
+        result = learn(method, self.source, embedded, held.given(), teachers, checkpoint)
+        result.n_renamings = len(held.ledger.renamings)
+        return result
+
+    def write(self, result: "Result") -> None:
+        from fewlabel.runs.outputs import write_outputs
+
+        assert self.folder is not None
+        held = self.holdings
+        self._read_folders()
+        held.take_in_edits()
+        if not (result.embedded.recipe and result.embedded.recipe.tuning):
+            held.keep_from(result.embedded)
+        held.keep_vectors(self.settings.embedding)
+        write_outputs(result, held, self.folder)
+
+    def embed(self) -> Embeddings:
+        embedded = self.source.embed(self.settings.embedding)
+        self.holdings.keep_from(embedded)
+        return self._noting_unreadable(embedded)
+
+    def _noting_unreadable(self, embedded: Embeddings) -> Embeddings:
+        labels = self.holdings.given().labels
+        if names := [name for name in embedded.skipped if name in labels]:
+            files = counted(len(names), "labelled image")
+            self.source.progress.note(
+                f"Cannot read {files} ({some_of(names)}). The labels are kept."
+            )
+        return embedded
+
+    def _read_folders(self) -> None:
+        if self.settings.class_folders:
+            self.holdings.give_folders()
+        elif self.settings.class_folders is None:
+            self.holdings.begin_with_folders()
+
+
+def as_list(labels: Any) -> list[Any]:
+    if not isinstance(labels, list | tuple):
+        return [] if labels is None else [labels]
+    if all(isinstance(one, str | os.PathLike) or hasattr(one, "items") for one in labels):
+        return list(labels)
+    return [labels]

@@ -1,0 +1,141 @@
+"""Choosing what the report shows, within a size that does not grow with the pool."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray, IntArray, unit_rows
+from fewlabel.calibration.wrapper import Calibrated
+from fewlabel.files.atomic import replacing
+from fewlabel.methods.prototypes.forest import Forest
+from fewlabel.neighbours.bursts import mean_pair_distance
+from fewlabel.neighbours.largevis import largevis
+from fewlabel.progress import Progress
+from fewlabel.report.pyramids import Branch, pyramid
+from fewlabel.report.rendering import render
+from fewlabel.report.wording import weakest_first
+from fewlabel.runs.explanations import explain
+from fewlabel.runs.result import Result
+from fewlabel.threads import threaded_map
+
+# 850 thumbnails take 6.8 MB at most. Their explanations, the map and the tables take under 3.
+_MAX_THUMBNAILS, _MAX_SECTIONS, _MAX_LISTED, _MAX_GROUPS, _MAX_SKIPPED = 850, 30, 500, 6, 100
+_PER_GALLERY, _PER_ROW, _PER_GROUP, _PYRAMID_WIDTHS = 16, 4, 8, (1, 3, 2)
+_ROWS_PER_CLASS, _DOTS, _MAX_CAPTIONS = 400, 1500, 40
+_MAP_SIZE, _MAP_MARGIN = np.array([1100, 560]), np.array([60, 24])
+
+
+class Section(NamedTuple):
+    position: int
+    name: str
+    typical: list[int]
+    doubtful: list[int]
+    pyramid: list[Branch]
+
+
+def write_report(result: Result, path: Path, progress: Progress) -> None:
+    progress.advance("Drawing the report")
+    rng, columns = np.random.default_rng(0), {name: i for i, name in enumerate(result.classes)}
+    answers, confidence = result.probabilities.argmax(axis=1), result.probabilities.max(axis=1)
+    codes = np.array([columns.get(label, -1) for label in result.labels])
+    listed = [(columns[name], name) for name in weakest_first(result.summary)[:_MAX_LISTED]]
+    present = [(code, name) for code, name in listed if code in codes][:_MAX_SECTIONS]
+    sections = [_section(result, code, name, codes, confidence, rng) for code, name in present]
+
+    own = result.probabilities[np.arange(len(codes)), codes]
+    galleries = {}
+    for flag, order in {"suspect": own, "novel": -result.novelty, "unsure": confidence}.items():
+        if len(rows := np.flatnonzero(result.flags == flag)):
+            galleries[flag] = rows[np.argsort(order[rows], kind="stable")[:_PER_GALLERY]].tolist()
+    groups = [
+        rng.permutation(np.flatnonzero(result.groups == number))[:_PER_GROUP].tolist()
+        for number in range(min(result.groups.max() + 1, _MAX_GROUPS))
+    ]
+
+    shown = [row for rows in (*galleries.values(), *groups) for row in rows]
+    for section in sections:
+        shown += [*section.typical, *section.doubtful, *_rows_of(section.pyramid)]
+    shown = list(dict.fromkeys(shown))
+    why = dict(zip(shown, explain(result, shown), strict=True))
+    examples = (example.row for one in why.values() for example in one.examples)
+    examples = (row for row in examples if row < len(codes))
+    pictured = list(dict.fromkeys([*shown, *examples]))[:_MAX_THUMBNAILS]
+    addresses = threaded_map(result.thumbnail, (result.file_names[row] for row in pictured))
+    dots, captions = _map(result, np.where(codes < 0, answers, codes), rng)
+    page = render(
+        "report.html",
+        title=result.images.resolve().name,
+        summary=result.summary,
+        listed=listed,
+        sections=sections,
+        galleries=galleries,
+        groups=groups,
+        why=why,
+        thumbnails={
+            row: address for row, address in zip(pictured, addresses, strict=True) if address
+        },
+        dots=dots,
+        captions=captions,
+        skipped=sorted(result.skipped.items())[:_MAX_SKIPPED],
+    )
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _section(
+    result: Result,
+    code: int,
+    name: str,
+    codes: IntArray,
+    confidence: FloatArray,
+    rng: np.random.Generator,
+) -> Section:
+    members = np.flatnonzero(codes == code)
+    predicted = members[~result.is_given[members]]
+    by_confidence = predicted[np.argsort(confidence[predicted], kind="stable")]
+    doubtful = by_confidence[: min(_PER_ROW, len(predicted) // 2)]
+    typical = rng.permutation(by_confidence[len(predicted) // 2 :])[:_PER_ROW]
+
+    rows = np.sort(rng.permutation(members)[:_ROWS_PER_CLASS])
+    if isinstance(classifier := result.model.classifier, Calibrated):
+        forest, positions, owner = classifier.classifier_.forest_, result.positions(rows), code
+    else:  # other methods have no prototypes, so Algorithm 1 is run on the class as it came out
+        positions, owner = unit_rows(result.vectors[rows]), 0
+        spread = max(mean_pair_distance(positions), 1e-6)
+        forest = Forest.empty(np.array([4, 0.7 * spread, 0.5 * spread]), positions.shape[1])
+        forest.renumber_classes(np.empty(0, int), 1)
+        forest.learn(positions, np.arange(len(rows)), np.zeros(len(rows), int))
+    branches = pyramid(forest, owner, rows, positions, _PYRAMID_WIDTHS)
+    return Section(code, name, typical.tolist(), doubtful.tolist(), branches)
+
+
+def _rows_of(branches: list[Branch]) -> Iterator[int]:
+    for branch in branches:
+        yield branch.row
+        yield from _rows_of(branch.children)
+
+
+def _map(
+    result: Result, codes: IntArray, rng: np.random.Generator
+) -> tuple[list[tuple], list[tuple]]:
+    """The dots, with given labels last so that they lie on top, and a caption per large class."""
+    shuffled, is_given = rng.permutation(len(codes)), result.is_given
+    rows = np.union1d(shuffled[:_DOTS], shuffled[is_given[shuffled]][: _DOTS // 5])
+    rows = rows[np.argsort(is_given[rows], kind="stable")]
+    layout = largevis(result.positions(rows), 2) if len(rows) > 2 else np.eye(2)[: len(rows)]
+    layout = (layout - layout.min(axis=0)) / np.maximum(np.ptp(layout, axis=0), 1e-9)
+    places = (_MAP_MARGIN + layout * (_MAP_SIZE - 2 * _MAP_MARGIN)).round().astype(int)
+    dots = [
+        (*place, codes[row], result.file_names[row], is_given[row], result.flags[row])
+        for place, row in zip(places.tolist(), rows, strict=True)
+    ]
+    captions: list[tuple] = []
+    counts = np.bincount(codes[rows])
+    for code in np.argsort(-counts)[: min(np.count_nonzero(counts), _MAX_CAPTIONS)]:
+        own = places[codes[rows] == code]
+        x, y = own[abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+        if all(abs(x - other[0]) > 90 or abs(y - other[1]) > 15 for other in captions):
+            captions.append((x, y, result.classes[code]))
+    return dots, captions

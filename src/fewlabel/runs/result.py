@@ -1,0 +1,151 @@
+"""What a run found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
+from fewlabel.calibration.classifier import DoubtingClassifier
+from fewlabel.calibration.discovery import NO_GROUP
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.errors import FewLabelError
+from fewlabel.files.given import GivenLabels
+from fewlabel.files.images import Rendering
+from fewlabel.files.vectors import Embeddings
+from fewlabel.models.model import Model
+from fewlabel.report.pictures import thumbnail_address
+from fewlabel.report.rendering import render
+from fewlabel.report.wording import weakest_first
+from fewlabel.runs.explanations import Explanation, explain
+from fewlabel.runs.teachers import Teachers
+
+_CLASSES_IN_NOTEBOOK, _PICTURES_IN_NOTEBOOK = 25, 4
+
+
+@dataclass(repr=False)
+class Result:
+    """The answers of `label` or `predict`. Arrays have one entry per name in `file_names`.
+
+    Attributes
+    ----------
+    images : Path
+        The folder or vectors file.
+    file_names : list of str
+    probabilities : ndarray of shape (n_images, n_classes)
+    novelty : ndarray of shape (n_images,)
+        How unlike every labelled image each one is. Above 1 it is flagged.
+    flags : ndarray of shape (n_images,)
+        "", "unsure", "novel" or "suspect".
+    skipped : dict
+        The reason for each file that could not be read.
+    model : Model
+    summary : dict
+        What `summary.json` holds.
+    """
+
+    images: Path
+    embedded: Embeddings
+    probabilities: FloatArray
+    novelty: FloatArray
+    flags: NDArray[Any]
+    model: Model
+    given: GivenLabels = field(default_factory=GivenLabels)
+    fitted_rows: IntArray | None = None
+    """The rows that the model was fitted on, in order. None for `predict`."""
+    teachers: Teachers = field(default_factory=Teachers)
+    """Labelled pictures that are not among the images. Their rows follow the images' own."""
+    history: dict[str, IntArray] = field(default_factory=dict)
+    """What the method tells of each fitted row: see `Method.explain`."""
+    n_renamings: int = 0
+    """How many times the run's classes had been renamed before the fit."""
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def explain(self, file_name: str) -> Explanation:
+        """Why an image got its label."""
+        if file_name not in self.file_names:
+            raise FewLabelError(f'No image is named "{file_name}". See `file_names`.')
+        return explain(self, [self.file_names.index(file_name)])[0]
+
+    def positions(self, rows: Sequence[int] | IntArray) -> FloatArray:
+        """Where rows lie as the method sees them."""
+        numbers, n = np.asarray(rows, int), len(self.vectors)
+        vectors = self.vectors[numbers.clip(max=n - 1)].astype(np.float32)
+        if (absent := numbers >= n).any():
+            vectors[absent] = self.teachers.vectors[numbers[absent] - n]
+        seeing = getattr(self.model.classifier, "positions", unit_rows)
+        return seeing(vectors)
+
+    def thumbnail(self, file_name: str) -> str | None:
+        """A small picture as a `data:` address, where the run was made from a folder."""
+        rendering = self.model.recipe.rendering if self.model.recipe else Rendering()
+        return (
+            thumbnail_address(self.images / file_name, rendering) if self.images.is_dir() else None
+        )
+
+    def _repr_html_(self) -> str:
+        pictures = {}
+        for name in weakest_first(self.summary)[:_CLASSES_IN_NOTEBOOK]:
+            rows = np.flatnonzero((self.labels == name) & ~self.is_given)
+            rows = rows[np.argsort(-self.confidence[rows])[:_PICTURES_IN_NOTEBOOK]]
+            pictures[name] = list(filter(None, (self.thumbnail(self.file_names[r]) for r in rows)))
+        return render("result.html", summary=self.summary, pictures=pictures)
+
+    @property
+    def file_names(self) -> list[str]:
+        return self.embedded.file_names
+
+    @property
+    def vectors(self) -> FloatArray:
+        return self.embedded.vectors
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return self.embedded.skipped
+
+    @cached_property
+    def groups(self) -> IntArray:
+        """Per image, its group of images that are unlike every labelled class, from 0, or -1."""
+        if not isinstance(classifier := self.model.classifier, DoubtingClassifier):
+            return np.full(len(self.file_names), NO_GROUP)
+        known = self.held_out.rows if self.held_out else np.empty(0, int)
+        known = known[known < len(self.file_names)]
+        return classifier.calibration_.groups(self.novelty, known, self.positions)
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        """The answers for labelled images when they were left out. None for `predict`."""
+        if self.fitted_rows is None:
+            return None
+        held_out = self.model.classifier.held_out_
+        return replace(held_out, rows=self.fitted_rows[held_out.rows])
+
+    def __repr__(self) -> str:
+        return f"<Result: {len(self.file_names)} images in {len(self.classes)} classes>"
+
+    @property
+    def classes(self) -> list[str]:
+        return self.model.classes
+
+    @cached_property
+    def predicted(self) -> NDArray[Any]:
+        """The model's own answer."""
+        return np.array(self.classes, object)[self.probabilities.argmax(axis=1)]
+
+    @cached_property
+    def confidence(self) -> FloatArray:
+        """The probability that `predicted` is right. NaN where the model is not calibrated."""
+        return self.probabilities.max(axis=1) * (1 if self.model.is_calibrated else np.nan)
+
+    @cached_property
+    def is_given(self) -> BoolArray:
+        return np.array([name in self.given.labels for name in self.file_names])
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        """The given label, else the predicted one."""
+        return np.array(list(map(self.given.labels.get, self.file_names, self.predicted)), object)

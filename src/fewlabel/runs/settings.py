@@ -1,0 +1,96 @@
+"""What a run remembers of how it was asked to work."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.embedding.options import DEFAULT_BACKBONE, Device, EmbeddingOptions
+from fewlabel.errors import FewLabelError
+from fewlabel.files.images import Rendering
+from fewlabel.files.vectors import Recipe
+from fewlabel.methods.names import METHODS
+
+if TYPE_CHECKING:
+    from fewlabel.methods.protocol import Method
+
+OF_EMBEDDING = ("backbone", "weights", "value_range", "bands", "exact")
+OF_THE_MACHINE = ("device", "ray")
+# Choosing anew what is on the left forgets what went with the old choice.
+_GOES_WITH = {"method": ("adapt", "rounds", "trained_share"), "backbone": ("weights",)}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See `label`."""
+
+    method: str = "auto"
+    adapt: bool = True
+    rounds: int | None = None
+    trained_share: float | None = None
+    class_folders: bool | None = None
+    backbone: str = DEFAULT_BACKBONE
+    weights: str | None = None
+    value_range: tuple[float, float] | None = None
+    bands: tuple[int, int, int] | None = None
+    exact: bool = False
+    device: str = Device.AUTO
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise FewLabelError(
+                f'There is no method "{self.method}". Choose from {", ".join(METHODS)}.'
+            )
+        if not self.adapt and self.method not in ("sthp", "hp"):
+            raise FewLabelError("--no-adapt goes with --method sthp or hp. Add one, or drop it.")
+        if self.method != "cospace" and (self.rounds, self.trained_share) != (None, None):
+            raise FewLabelError("--rounds and --trained-share go with --method cospace. Add that.")
+        for name, value in vars(Rendering(self.value_range, self.bands)).items():
+            object.__setattr__(self, name, value)
+        if self.weights is not None:
+            object.__setattr__(self, "weights", str(Path(self.weights).absolute()))
+
+    def changed(self, chosen: dict[str, Any]) -> "Settings":
+        """None leaves a setting as it is."""
+        chosen = {name: value for name, value in chosen.items() if value is not None}
+        if unknown := chosen.keys() - {field.name for field in fields(self)}:
+            raise TypeError(f"There is no setting {min(unknown)!r}.")
+        forgotten = {
+            name: getattr(Settings, name)
+            for choice, names in _GOES_WITH.items()
+            if chosen.get(choice, getattr(self, choice)) != getattr(self, choice)
+            for name in names
+        }
+        return replace(self, **forgotten | chosen)
+
+    def remembered(self) -> dict[str, Any]:
+        """Defaults too, so that a run keeps its ways where a later release changes those."""
+        return {name: value for name, value in vars(self).items() if name not in OF_THE_MACHINE}
+
+    def embeds_by_default(self) -> bool:
+        return all(getattr(self, name) == getattr(Settings, name) for name in OF_EMBEDDING)
+
+    @property
+    def embedding(self) -> EmbeddingOptions:
+        return EmbeddingOptions(**{n: getattr(self, n) for n in (*OF_EMBEDDING, *OF_THE_MACHINE)})
+
+    def chosen_method(self) -> "Method":
+        from fewlabel.methods.catalogue import method_named
+
+        return method_named(
+            self.method, self.embedding, self.adapt, self.rounds, self.trained_share
+        )
+
+
+def settings_of(recipe: Recipe) -> dict[str, Any]:
+    """Those that make vectors as `recipe` does, or as it did before any fine-tuning."""
+    is_exact = recipe.backbone == DEFAULT_BACKBONE and not (recipe.rounded or recipe.tuning)
+    return {"backbone": recipe.backbone, "exact": is_exact, **vars(recipe.rendering)}
+
+
+def require_nothing_to_embed(vectors: Path, chosen: dict[str, Any]) -> None:
+    if any(chosen.get(name) not in (None, getattr(Settings, name)) for name in OF_EMBEDDING):
+        raise FewLabelError(
+            f"{vectors} already holds vectors, so the options for embedding would do nothing. "
+            "Leave them out, or give the folder of images."
+        )

@@ -1,0 +1,185 @@
+"""What a command is pointed at: images or their vectors, known by name and by content."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray
+from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.embedding.pipeline import embed_files, with_cache
+from fewlabel.errors import FewLabelError
+from fewlabel.files.atomic import require_writable, sha256, stamp_of
+from fewlabel.files.folders import find_images
+from fewlabel.files.images import Rendering, why_unreadable
+from fewlabel.files.vectors import DIGEST_LENGTH, Embeddings, Recipe, read_vectors
+from fewlabel.progress import SILENT, Progress
+from fewlabel.threads import threaded_map
+
+PathLike = str | os.PathLike[str]
+_OF_A_VECTOR = "v"
+_FILES_WORTH_A_CACHE, _FILES_PER_TASK = 32, 64
+
+
+class Picture(NamedTuple):
+    name: str
+    digest: str
+    """Of its file, or of its vector where only that is known. Empty if it was never seen."""
+
+
+def comparable(digest: str, other: str) -> bool:
+    """Whether two digests that differ show two different pictures."""
+    return bool(digest and other) and (digest[0] == _OF_A_VECTOR) == (other[0] == _OF_A_VECTOR)
+
+
+@dataclass
+class Source:
+    """A folder of images as it was when it was opened, or a vectors file that stands for one."""
+
+    path: Path
+    names: list[str]
+    skipped: dict[str, str] = field(default_factory=dict)
+    stored: Embeddings | None = None
+    progress: Progress = SILENT
+    known_digests: dict[str, str] = field(default_factory=dict)
+    _stamp: tuple[object, ...] = ()
+
+    @classmethod
+    def open(cls, images: PathLike, progress: Progress = SILENT) -> "Source":
+        if not isinstance(images, str | os.PathLike):
+            raise FewLabelError(
+                f"The images are a {type(images).__name__}. Give the path of a folder or of an "
+                ".npz file. For vectors in memory, use FewLabelClassifier."
+            )
+        path = Path(images)
+        if not path.is_file():
+            return cls(path, *find_images(path), progress=progress)
+        stamp, stored = stamp_of(path), read_vectors(path)
+        return cls(path, stored.file_names, stored.skipped, stored, progress, _stamp=stamp)
+
+    def is_unchanged(self) -> bool:
+        """Whether it can serve again. A folder is always listed anew, since a project grows."""
+        return self.path.is_file() and self._stamp == stamp_of(self.path)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}
+
+    def pictures(self, names: Iterable[str]) -> list[Picture]:
+        """Files are read only when they are first asked for, so that a page can open at once."""
+        names, known = list(names), self.known_digests
+        if new := [
+            name for name in dict.fromkeys(names) if name not in known and name in self.rows
+        ]:
+            known.update(zip(new, self._digests(new), strict=True))
+        return [Picture(name, known.get(name, "")) for name in names]
+
+    def holds(self, picture: Picture) -> bool:
+        """Whether that name is here, and not known to be another picture now."""
+        if picture.name not in self.rows:
+            return False
+        digest = self.known_digests.get(picture.name) or self.pictures([picture.name])[0].digest
+        return digest == picture.digest or not comparable(digest, picture.digest)
+
+    def copies(self, digest: str) -> list[Picture]:
+        return [Picture(name, digest) for name in self._names_by_digest.get(digest, ()) if digest]
+
+    @cached_property
+    def _names_by_digest(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name, digest in self.pictures(self.names):
+            found[digest].append(name)
+        return found
+
+    def _digests(self, names: list[str]) -> list[str]:
+        if (stored := self.stored) is not None:
+            rows = map(self.rows.__getitem__, names)
+            if stored.digests:
+                return [stored.digests[row] for row in rows]
+            return [_vector_digest(stored.vectors[row]) for row in rows]
+        if len(names) <= _FILES_WORTH_A_CACHE:
+            return [_file_digest(self.path / name, None) for name in names]
+
+        def through(cache: Cache) -> list[str]:
+            def work(start: int) -> list[str]:
+                part = names[start : start + _FILES_PER_TASK]
+                return [_file_digest(self.path / name, cache) for name in part]
+
+            digests: list[str] = []
+            for part in threaded_map(work, range(0, len(names), _FILES_PER_TASK)):
+                digests += part
+                self.progress.advance("Recognising the images", len(digests), len(names))
+            cache.commit()
+            return digests
+
+        return with_cache(through, self.progress)
+
+    def embed(self, options: EmbeddingOptions, recipe: Recipe | None = None) -> Embeddings:
+        """With `digests`, which a vectors file from another program does not hold."""
+        if self.stored is not None:
+            return self._with_digests(self.stored)
+        embedded = embed_files(self.path, self.names, self.skipped, options, self.progress, recipe)
+        self.known_digests.update(zip(embedded.file_names, embedded.digests or (), strict=True))
+        return self._with_some(embedded)
+
+    def vectors_of(self, names: Sequence[str], options: EmbeddingOptions) -> Embeddings:
+        """Of a few of the images. Those that cannot be read are left out."""
+        if self.stored is None:
+            local = replace(options, ray=None)
+            return embed_files(self.path, names, {}, local, self.progress)
+        vectors = self.stored.vectors[[self.rows[name] for name in names]]
+        return self._with_digests(Embeddings(list(names), vectors, {}, self.stored.recipe))
+
+    def readable(self, options: EmbeddingOptions) -> Embeddings:
+        """Which images can be read, with no vectors: for a method that makes its own."""
+        rendering, skipped = Rendering(options.value_range, options.bands), dict(self.skipped)
+        reasons = threaded_map(lambda name: why_unreadable(self.path / name, rendering), self.names)
+        for done, (name, reason) in enumerate(zip(self.names, reasons, strict=True), 1):
+            self.progress.advance("Checking", done, len(self.names))
+            if reason:
+                skipped[name] = reason
+        names = [name for name in self.names if name not in skipped]
+        listed = Embeddings(names, np.empty((len(names), 0)), skipped)
+        return self._with_digests(self._with_some(listed))
+
+    def _with_digests(self, embedded: Embeddings) -> Embeddings:
+        digests = embedded.digests or [p.digest for p in self.pictures(embedded.file_names)]
+        return replace(embedded, digests=digests)
+
+    def _with_some(self, embedded: Embeddings) -> Embeddings:
+        if not embedded.file_names:
+            name, reason = next(iter(embedded.skipped.items()))
+            raise FewLabelError(f"No image in {self.path} can be read. {name}: {reason}.")
+        return embedded
+
+    def prepare_output_file(self, out: Path) -> None:
+        require_outside(self.path, out)
+        if out.is_dir():
+            raise FewLabelError(f"{out} is a folder. Give --out the name of a file.")
+        require_writable(out.parent)
+
+
+def _vector_digest(vector: FloatArray) -> str:
+    content = np.ascontiguousarray(vector, "<f4").data
+    return _OF_A_VECTOR + hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
+
+
+def _file_digest(path: Path, cache: Cache | None) -> str:
+    """An empty file is no picture yet: its label waits for the copy that will replace it."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size:
+            return (cache.digest if cache else sha256)(path)[:DIGEST_LENGTH]
+    return ""
+
+
+def require_outside(images: Path, out: Path) -> None:
+    if out.resolve().is_relative_to(images.resolve()):
+        raise FewLabelError(f"{out} lies in {images}, which is only read. Move --out.")

@@ -1,1 +1,0 @@
-"""One run, from a folder to its outputs."""
