@@ -44,7 +44,7 @@ class Retyping:
             # Nobody types in the `predicted` column, so it shows what the program did.
             if n_alike > cells[name] and (name not in untouched or n_alike == sizes[name]):
                 self._retyped.add(name)
-        self._unseen = self._known - untouched - typed - written.keys()
+        self._unseen = self._known - untouched - typed
 
     def leaves(self, written: str, cell: str) -> bool:
         """Whether `cell` is only what became of the label that was `written` there."""
