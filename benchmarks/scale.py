@@ -30,10 +30,10 @@ for _, X, truth in vector_sets(__doc__):
             )
             row = [f"{n:,}", measured("label", "pool.npz", "--labels", "given.csv", "-o", "run")]
             row.append(
-                measured("suggest", "pool.npz", "--labels", "run/labels.csv", "-o", "next.csv")
+                measured("suggest", "pool.npz", "--labels", "run", "-o", "next.csv")
             )
             row.append(measured("predict", "run", "pool.npz", "-o", "new"))
             right = np.load("run/scores.npz")["probabilities"].argmax(axis=1) == classes
             table.append([*row, 100 * right.mean()])
             os.chdir("..")
-    print_table(["Rows", "`label`", "`suggest`, from `labels.csv`", "`predict`", "Accuracy"], table)
+    print_table(["Rows", "`label`", "`suggest`", "`predict`", "Accuracy"], table)
