@@ -28,5 +28,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-for-tests: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --editable ".[dev,ray]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev,ray,torch]"
 	touch $@

@@ -29,9 +29,7 @@ for _, X, truth in vector_sets(__doc__):
                 "".join(f"{i // 1000}/{i % 1000}.jpg,c{classes[i]}\n" for i in given)
             )
             row = [f"{n:,}", measured("label", "pool.npz", "--labels", "given.csv", "-o", "run")]
-            row.append(
-                measured("suggest", "pool.npz", "--labels", "run", "-o", "next.csv")
-            )
+            row.append(measured("suggest", "pool.npz", "--labels", "run", "-o", "next.csv"))
             row.append(measured("predict", "run", "pool.npz", "-o", "new"))
             right = np.load("run/scores.npz")["probabilities"].argmax(axis=1) == classes
             table.append([*row, 100 * right.mean()])

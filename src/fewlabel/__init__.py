@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from fewlabel.evaluation.protocol import evaluate as evaluate
     from fewlabel.exports.exporting import export as export
     from fewlabel.files.images import read_image as read_image
+    from fewlabel.inference.store import load as load
+    from fewlabel.inference.store import save as save
     from fewlabel.labels import LabelledKFold as LabelledKFold
     from fewlabel.methods.cospace.estimator import DeepCoSpace as DeepCoSpace
     from fewlabel.methods.manifold.adapter import ManifoldAdapter as ManifoldAdapter
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     from fewlabel.methods.manifold.suggestions import suggest as suggest
     from fewlabel.methods.prototypes.hp import HPClassifier as HPClassifier
     from fewlabel.methods.prototypes.sthp import STHPClassifier as STHPClassifier
-    from fewlabel.models.store import load as load
-    from fewlabel.models.store import save as save
     from fewlabel.runs.labelling import label as label
     from fewlabel.runs.predicting import predict as predict
     from fewlabel.runs.run import Run as Run
@@ -39,10 +39,10 @@ _HOMES = {
     "STHPClassifier": "methods.prototypes.sthp",
     "embed": "embedding.pipeline",
     "label": "runs.labelling",
-    "load": "models.store",
+    "load": "inference.store",
     "predict": "runs.predicting",
     "read_image": "files.images",
-    "save": "models.store",
+    "save": "inference.store",
 }
 __all__ = list(_HOMES)
 

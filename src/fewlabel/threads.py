@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from joblib import cpu_count
+from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")

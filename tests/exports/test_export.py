@@ -123,5 +123,5 @@ def test_a_model_of_ones_own_vectors_exports_from_vectors(estimator, digits, tmp
     X, y = digits.X.astype(np.float32), np.where(digits.y == -1, -1, digits.y + 10)
     save(estimator.fit(X[:900], y[:900]), tmp_path / "model")
     [path] = export(tmp_path / "model", "onnx", tmp_path / "model.onnx")
-    [probabilities] = onnxruntime.InferenceSession(path).run(None, {"vectors": X[900:]})
+    probabilities, *_ = onnxruntime.InferenceSession(path).run(None, {"vectors": X[900:]})
     assert abs(probabilities - estimator.predict_proba(X[900:])).max() < 0.01

@@ -4,8 +4,10 @@ from PIL import Image
 from playwright.sync_api import expect
 from support import clusters, copy_into, read_rows
 
-from fewlabel import label
+from fewlabel import STHPClassifier, label
 from fewlabel.files.vectors import Embeddings
+from fewlabel.report.pictures import thumbnail_address
+from fewlabel.runs.result import Result
 
 MARKUP = "</style><script>throw 1</script>"
 
@@ -42,7 +44,8 @@ def test_the_report_shows_pictures_and_reasons_and_loads_nothing(page, example, 
 
 def test_an_explanation_names_the_nearest_examples_and_the_trace(example):
     result = label(example.vectors, example.table, method="sthp", adapt=False)
-    trace = result.model.classifier.classifier_.trace_
+    codes = np.where(result.is_given, result.labels, -1).astype(int)
+    trace = STHPClassifier().fit(result.vectors, codes).trace_
     row, given = np.flatnonzero(trace.condition == 2)[0], np.flatnonzero(result.is_given)
     why = result.explain(result.file_names[row])
     closest = given[np.argsort(-result.vectors[given] @ result.vectors[row])[:3]]
@@ -58,7 +61,7 @@ def test_it_stays_under_10_mb_with_many_classes_of_noise(tmp_path, monkeypatch):
     Embeddings(names, X).save(tmp_path / "vectors.npz")
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (144, 144, 3), "u1"))
     monkeypatch.setattr("fewlabel.report.pictures.decode", lambda *_, **__: noise.copy())
-    monkeypatch.setattr("pathlib.Path.is_dir", lambda path: path.name in ("vectors.npz", "run"))
+    monkeypatch.setattr(Result, "thumbnail", lambda _, name: thumbnail_address(name, None))
     labels = {names[row]: f"class {truth[row]}" for row in range(0, len(X), 8)}
     label(tmp_path / "vectors.npz", labels, out=tmp_path / "run")
     assert 2e6 < (tmp_path / "run/report.html").stat().st_size < 10e6

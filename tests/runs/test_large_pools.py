@@ -11,7 +11,7 @@ def test_a_pool_on_disk_is_fitted_on_a_sample_and_labelled_whole(
 ):
     monkeypatch.setattr("fewlabel.embedding.gathering._MAX_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr("fewlabel.runs.learning.MAX_FITTED_ROWS", 300)
-    monkeypatch.setattr("fewlabel.runs.learning._ROWS_PER_BLOCK", 256)
+    monkeypatch.setattr("fewlabel.inference.model._ROWS_PER_STEP", 256)
     labels = {row["file_name"]: row["label"] for row in read_rows(example.table)}
     result = label(example.images, labels, method=method, out=tmp_path)
     assert isinstance(result.vectors, np.memmap)

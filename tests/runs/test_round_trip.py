@@ -123,9 +123,7 @@ def test_test_labels_are_scored_against_and_stay_held_out(example, tmp_path):
     assert first.classes == ["0", "1"]
     measured = first.summary["accuracy"]["on_held_out_labels"]
     assert measured["n"] == len(list(tmp_path.glob("images/test/*/*")))
-    assert len(first.model.classifier.held_out_.rows) == len(
-        list(tmp_path.glob("images/train/*/*"))
-    )
+    assert len(first.held_out.rows) == len(list(tmp_path.glob("images/train/*/*")))
     again = label(tmp_path / "images", tmp_path / "run/labels.csv")
     assert again.summary["accuracy"]["on_held_out_labels"] == measured
 
@@ -143,8 +141,8 @@ def test_labels_may_be_a_data_frame_but_no_bare_list(example):
     assert label(example.vectors, frame).given.labels == {"000.png": "0", "001.png": "1"}
     with pytest.raises(FewLabelError, match="labels are a list"):
         label(example.vectors, [0, 1])
-    with pytest.raises(FewLabelError, match="images are a list"):
-        label(example.paths, frame)
+    with pytest.raises(FewLabelError, match="images hold a float"):
+        label([0.5, 1.5], frame)
 
 
 def relabelled(example, table, rows):

@@ -1,16 +1,16 @@
 """What every calibrated classifier offers, whatever gives it its scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray
-from fewlabel.calibration.doubts import Assessment, Calibration, Flag
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
+from fewlabel.inference.classifier import Assessment, Calibration, Classifier, Flag
 from fewlabel.labels import PartlyLabelledClassifier
 
 Readings = tuple[FloatArray, FloatArray]
@@ -39,11 +39,16 @@ class DoubtingClassifier(PartlyLabelledClassifier, ABC):
     calibration_: Calibration
 
     @abstractmethod
-    def _read(self, X: Any) -> Iterator[Readings]: ...
+    def fitted(self) -> Classifier:
+        """What new rows need, apart from this estimator."""
+
+    def _vectors(self, X: Any) -> NDArray[Any]:
+        return checked(self, X, reset=False)
 
     def assess(self, X: Any) -> Assessment:
         """Probabilities, novelty and flags for new rows, in one pass."""
-        return self._assess(self._read(X))
+        vectors = self._vectors(X)
+        return self.fitted().assess(vectors)
 
     def predict_proba(self, X: Any) -> FloatArray:
         return self.assess(X).probabilities
@@ -58,16 +63,14 @@ class DoubtingClassifier(PartlyLabelledClassifier, ABC):
 
     def positions(self, X: Any) -> FloatArray:
         """Where rows lie as the method sees them. Novelty and likeness are distances there."""
-        return np.concatenate([positions for _, positions in self._read(X)])
-
-    def _assess(self, readings: Iterable[Readings]) -> Assessment:
-        parts = [self.calibration_.assess(*reading) for reading in readings]
-        return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
+        vectors = self._vectors(X)
+        return self.fitted().positions(vectors)
 
     def _conclude(self, held_out: HeldOut, suspect: BoolArray, pool: Iterable[Readings]) -> None:
         """Set the attributes for the fitted rows, once `classes_` and `calibration_` are set."""
         self.held_out_ = held_out
-        self.label_distributions_, self.novelty_, self.flags_ = self._assess(pool)
+        assessed = Assessment.joined(self.calibration_.assess(*reading) for reading in pool)
+        self.label_distributions_, self.novelty_, self.flags_ = assessed
         self.flags_[held_out.rows] = np.where(suspect, Flag.SUSPECT.value, "").tolist()
         answers = self.label_distributions_.argmax(axis=1)
         answers[held_out.rows] = held_out.codes

@@ -1,86 +1,44 @@
 """Which answers and which given labels to doubt."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths
-from fewlabel.calibration.discovery import groups_in_pool
+from fewlabel.arrays import BoolArray, FloatArray, squared_lengths
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
 from fewlabel.calibration.temperature import fit_sharpness, probabilities
+from fewlabel.inference.classifier import Calibration
 from fewlabel.neighbours.bursts import mean_pair_distance
 from fewlabel.neighbours.search import nearest, neighbours
 
-UNSURE_BELOW, STRANGER_DISCOUNT = 0.7, 1.5
+_UNSURE_BELOW, _STRANGER_DISCOUNT = 0.7, 1.5
 _MAX_REFERENCES = 4000
 _SUSPECT_BELOW = 0.4  # as a share of the probability that a class would have by chance
 _COPY_DISTANCE = 1e-3
 
 
-class Flag(StrEnum):
-    UNSURE = "unsure"
-    NOVEL = "novel"
-    SUSPECT = "suspect"
-
-
-class Assessment(NamedTuple):
-    """Per row: each class's probability, how strange the row is, and its flag or ""."""
-
-    probabilities: FloatArray
-    novelty: FloatArray
-    flags: NDArray[Any]
-
-
-@dataclass
-class Calibration:
-    """What a fitted model needs to say how far its answers can be trusted."""
-
-    sharpness: float
-    references: FloatArray
-    """Where labelled rows lie, in the space that the method sees."""
-    reference_codes: IntArray
-    novel_beyond: float
-    """The squared distance from every reference past which a row is novel."""
-
-    @classmethod
-    def fit(cls, sharpness: float, held_out: HeldOut, positions: FloatArray) -> "Calibration":
-        """`positions` are those of the labelled rows."""
-        n_classes, codes = held_out.scores.shape[1], held_out.codes
-        kept = np.unique(held_out.bursts * n_classes + codes, return_index=True)[1]
-        if len(kept) > _MAX_REFERENCES:  # thin out the large classes, and keep the small whole
-            kept = kept[np.argsort(codes[kept], kind="stable")]
-            place = np.arange(len(kept)) - np.searchsorted(codes[kept], codes[kept])
-            kept = kept[np.argsort(place, kind="stable")[:_MAX_REFERENCES]]
-        references = positions[kept].astype(np.float32)
-        # Novel is further than labelled rows lie from each other. With very few labels that is
-        # no measure, so it is kept within the distance at which classes lie apart.
-        usual = np.quantile(neighbours(references, 1)[1], 0.95)
-        apart = max(mean_pair_distance(references) * len(kept) / (len(kept) - 1), 1e-6)
-        novel_beyond = float(np.clip(usual, 0.3 * apart, 0.75 * apart))
-        return cls(sharpness, references, codes[kept], novel_beyond)
-
-    def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
-        """Novelty is scaled so that rows above 1 are flagged."""
-        chances = probabilities(scores, self.sharpness)
-        novelty = nearest(positions, self.references, 1)[1][:, 0] / self.novel_beyond
-        # Scores only compare the known classes. A stranger may be of none, however they compare.
-        trust = np.maximum(novelty, 1)[:, None] ** -STRANGER_DISCOUNT
-        chances = trust * chances + (1 - trust) / scores.shape[1]
-        flags = np.full(len(scores), "", object)
-        flags[chances.max(axis=1) < UNSURE_BELOW] = Flag.UNSURE.value
-        flags[novelty > 1] = Flag.NOVEL.value
-        return Assessment(chances, novelty, flags)
-
-    def groups(
-        self, novelty: FloatArray, known: IntArray, positions_of: Callable[[IntArray], FloatArray]
-    ) -> IntArray:
-        """Per row, its group of rows unlike every class, or -1, as for the labelled at `known`."""
-        return groups_in_pool(novelty, known, self.references, self.reference_codes, positions_of)
+def fit_calibration(sharpness: float, held_out: HeldOut, positions: FloatArray) -> Calibration:
+    """`positions` are those of the labelled rows."""
+    n_classes, codes = held_out.scores.shape[1], held_out.codes
+    kept = np.unique(held_out.bursts * n_classes + codes, return_index=True)[1]
+    if len(kept) > _MAX_REFERENCES:  # thin out the large classes, and keep the small whole
+        kept = kept[np.argsort(codes[kept], kind="stable")]
+        place = np.arange(len(kept)) - np.searchsorted(codes[kept], codes[kept])
+        kept = kept[np.argsort(place, kind="stable")[:_MAX_REFERENCES]]
+    references = positions[kept].astype(np.float32)
+    # Novel is further than labelled rows lie from each other. With very few labels that is
+    # no measure, so it is kept within the distance at which classes lie apart.
+    usual = np.quantile(neighbours(references, 1)[1], 0.95)
+    apart = max(mean_pair_distance(references) * len(kept) / (len(kept) - 1), 1e-6)
+    return Calibration(
+        sharpness=sharpness,
+        references=references,
+        reference_codes=codes[kept],
+        novel_beyond=float(np.clip(usual, 0.3 * apart, 0.75 * apart)),
+        stranger_discount=_STRANGER_DISCOUNT,
+        unsure_below=_UNSURE_BELOW,
+    )
 
 
 def suspects(held_out: HeldOut, positions: FloatArray, sharpness: float) -> BoolArray:

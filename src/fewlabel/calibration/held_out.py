@@ -19,6 +19,8 @@ class HeldOut:
     """The same from a fit that did not use the unlabelled rows."""
     tested: BoolArray | bool = True
     """The rows that really were left out, where a method can afford that for only some."""
+    pool_reliance: float = 1
+    """How far the fit leaned on the unlabelled rows, where there are `baseline_scores`."""
 
     @property
     def right(self) -> BoolArray:

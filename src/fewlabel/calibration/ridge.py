@@ -9,12 +9,6 @@ RIDGE_SHARPNESS = 8.0
 """What usually turns ridge scores of one-hot labels into probabilities."""
 
 
-def linear_scores(features: FloatArray, weights: FloatArray) -> FloatArray:
-    """The last row of `weights` is the intercept."""
-    weights = weights.astype(np.float32, copy=False)
-    return features.astype(np.float32, copy=False) @ weights[:-1] + weights[-1]
-
-
 def ridge(
     features: FloatArray, targets: FloatArray, weights: FloatArray, groups: IntArray, penalty: float
 ) -> tuple[FloatArray, FloatArray]:

@@ -1,17 +1,17 @@
 """Calibration and flags for a classifier that has only scores, by refitting it on folds."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, checked, unit_rows
-from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
-from fewlabel.calibration.doubts import Calibration, suspects_by_ridge
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked, unit_rows
+from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
+from fewlabel.calibration.doubts import fit_calibration, suspects_by_ridge
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.temperature import fit_sharpness
+from fewlabel.inference.classifier import Classifier
 from fewlabel.labels import UNLABELLED, deal_folds, encode_labels, require_two_classes
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.sampling import sample_rows
@@ -45,7 +45,7 @@ class Calibrated(DoubtingClassifier):
         fold_scores = self._fold_scores(positions, codes, rows, bursts, teaching, sample)
         held_out = HeldOut(rows, codes[rows], bursts, fold_scores)
         sharpness = fit_sharpness(held_out, usable, scores[sample])
-        self.calibration_ = Calibration.fit(sharpness, held_out, positions[rows])
+        self.calibration_ = fit_calibration(sharpness, held_out, positions[rows])
         self._conclude(
             held_out, suspects_by_ridge(held_out, positions[rows]), [(scores, positions)]
         )
@@ -74,8 +74,7 @@ class Calibrated(DoubtingClassifier):
                 scores[np.ix_(folds == fold, model.classes_)] = answers
         return scores
 
-    def _read(self, X: ArrayLike) -> Iterator[Readings]:
-        raw = checked(self, X, reset=False)
-        for block in blocks(*raw.shape):
-            positions = self._positions(raw[block])
-            yield np.log(self.classifier_.class_scores(positions)), positions
+    def fitted(self) -> Classifier:
+        adapters = [self.adapter_.geometry_] if self.adapter_ else []
+        scorer = self.classifier_.fitted().scorer
+        return Classifier(self.n_features_in_, adapters, scorer, self.calibration_)

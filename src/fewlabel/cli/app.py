@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns what goes wrong into a line and an exit status."""
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,9 @@ from fewlabel.cli.arguments import build_parser
 from fewlabel.errors import FewLabelError
 
 FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
+_OUT_OF_MEMORY = re.compile(
+    "out of memory|bad_alloc|(failed to|can.t|cannot) allocate", re.IGNORECASE
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,6 +22,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}. Fix that and run again.", FAILED)
+    except (MemoryError, RuntimeError) as error:
+        # torch and OpenVINO have no type for it that can be named without importing them.
+        if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        cure = "Close other programs, or use --device cpu or fewer images, and run again."
+        return _fail(f"Out of memory. {cure}", FAILED)
     except KeyboardInterrupt:
         return _fail("Stopped. The same command goes on from here.", INTERRUPTED)
     return 0

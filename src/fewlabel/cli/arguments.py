@@ -69,12 +69,12 @@ def _add_embedding(parser: argparse.ArgumentParser, *, recipe: bool = True) -> N
         group.add_argument(
             "--backbone",
             metavar="NAME",
-            help="any timm model, such as vgg16 or resnet50 (default: DINOv2-S)",
+            help="a timm model, such as resnet50, with the extra torch (default: DINOv2-S)",
         )
         group.add_argument(
             "--exact",
             action=argparse.BooleanOptionalAction,
-            help="never round the default backbone to 8 bits",
+            help="compute in float32, with no 8- or 16-bit products",
         )
         group.add_argument(
             "--range",

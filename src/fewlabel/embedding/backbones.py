@@ -4,6 +4,7 @@ What timm and the hub say is remembered in the cache, so that a later run import
 """
 
 import difflib
+import errno
 import json
 import logging
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fewlabel.embedding.cache import Cache
-from fewlabel.embedding.libraries import import_hub, import_timm
+from fewlabel.embedding.libraries import import_hub, import_timm, import_torch
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering
@@ -52,7 +53,7 @@ def recipe_for(
             _published_weights(backbone, cache, progress), cache
         )
         cache.remember(fact, digest)
-    rounded = backbone.name == DEFAULT_BACKBONE and not (options.exact or to_train)
+    rounded = not (options.exact or to_train)
     return Recipe(backbone.name, digest, backbone.layer, backbone.size, rendering, rounded)
 
 
@@ -70,6 +71,13 @@ def weights_file(recipe: Recipe, given: Path | None, cache: Cache, progress: Pro
     return path
 
 
+def unfit_weights(path: Path, recipe: Recipe, error: Exception) -> FewLabelError:
+    return FewLabelError(
+        f"{path} does not hold weights for {recipe.backbone} ({type(error).__name__}). "
+        "Check the file and --backbone."
+    )
+
+
 def _register(path: Path, cache: Cache) -> str:
     if not path.is_file():
         raise FewLabelError(f"The weights file {path} does not exist. Check --weights.")
@@ -81,9 +89,11 @@ def _register(path: Path, cache: Cache) -> str:
 def _describe(name: str, cache: Cache) -> _Backbone:
     if name == ALEXNET:
         return _Backbone(ALEXNET, FC6, 224, None)
+    if name.removeprefix("timm/") in (DEFAULT_BACKBONE, DEFAULT_BACKBONE.partition(".")[0]):
+        return _Backbone(DEFAULT_BACKBONE, CLASS_AND_PATCHES, 224, f"timm/{DEFAULT_BACKBONE}")
     if known := cache.recall(f"backbone {name}"):
         return _Backbone(*json.loads(known))
-    timm = import_timm()
+    timm = import_timm(f"The backbone {name}")
     name_in_timm = name.removeprefix("timm/")
     try:
         config = timm.get_pretrained_cfg(name_in_timm, allow_unregistered=False)
@@ -107,10 +117,9 @@ def _describe(name: str, cache: Cache) -> _Backbone:
 def _published_weights(backbone: _Backbone, cache: Cache, progress: Progress) -> Path:
     if backbone.name == ALEXNET:
         if not (path := cache.folder / "alexnet.pth").exists():
-            from torch.hub import download_url_to_file
-
+            torch_hub = import_torch(f"The backbone {ALEXNET}").hub
             with _downloading(_ALEXNET_URL, progress):
-                download_url_to_file(_ALEXNET_URL, str(path), "7be5be79", progress=False)
+                torch_hub.download_url_to_file(_ALEXNET_URL, str(path), "7be5be79", progress=False)
         return path
     if backbone.repository is None:
         raise FewLabelError(f"{backbone.name} has no weights on the hub. Give --weights FILE.")
@@ -133,9 +142,23 @@ def _downloading(url: str, progress: Progress) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the types differ between HTTP clients
-        raise FewLabelError(
-            f"Cannot download the weights ({type(error).__name__}). On a machine with a network, "
-            f"save {url}, copy it here, and add --weights FILE."
-        ) from error
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+            raise
+        raise FewLabelError(_why_no_download(url, error)) from error
     finally:
         hub_log.setLevel(level)
+
+
+def _why_no_download(url: str, error: Exception) -> str:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, import_hub().errors.GatedRepoError):
+        return (
+            f"The model is gated. Accept its terms at {url.partition('/resolve/')[0]}, and set "
+            "HF_TOKEN or run `hf auth login`."
+        )
+    if status in (401, 403, 404):
+        return f"The hub has no {url} (HTTP {status}). Check --backbone, or give --weights FILE."
+    return (
+        f"Cannot download the weights ({type(error).__name__}). On a machine with a network, "
+        f"save {url}, copy it here, and add --weights FILE."
+    )

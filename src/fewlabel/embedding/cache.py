@@ -4,6 +4,7 @@ import os
 import sqlite3
 import threading
 import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,9 +15,9 @@ import platformdirs
 
 from fewlabel.arrays import FloatArray
 from fewlabel.errors import FewLabelError
-from fewlabel.files.atomic import require_writable, sha256
+from fewlabel.files.atomic import require_writable, sha256, stamp_of
 
-# The number rises when decoding or the schema changes, which starts a fresh cache.
+# The number rises when the schema changes, which starts a fresh cache.
 _FILE_NAME = "vectors-1.sqlite"
 _CURE = "Set FEWLABEL_CACHE to a folder that has room and can be written."
 # Each commit waits for the disk, and a GPU finishes dozens of batches in a second.
@@ -42,6 +43,15 @@ def discard_cache() -> None:
         (cache_folder() / (_FILE_NAME + ending)).unlink(missing_ok=True)
 
 
+def _sealed(key: bytes, content: bytes) -> bytes:
+    """SQLite notices damage to its structure, and none inside a value."""
+    return content + zlib.crc32(content, zlib.crc32(key)).to_bytes(4)
+
+
+def _unsealed(key: bytes, blob: bytes | None) -> bytes | None:
+    return blob[:-4] if blob and _sealed(key, blob[:-4]) == blob else None
+
+
 class Cache:
     """Safe to share between threads, and between processes, which take turns to write."""
 
@@ -49,7 +59,7 @@ class Cache:
         self.folder = cache_folder()
         require_writable(self.folder, _CURE)
         self._lock = threading.Lock()
-        self._new_files: list[tuple[bytes, str, str]] = []
+        self._new_files: list[tuple[bytes, str, bytes]] = []
         self._new_vectors: list[tuple[bytes, bytes]] = []
         self._committed_at = time.monotonic()
         # The default journal, not WAL: that needs shared memory, which network homes lack.
@@ -73,40 +83,43 @@ class Cache:
             with self._lock, self._db:
                 yield self._db
         except sqlite3.DatabaseError as error:
-            path, kind = self.folder / _FILE_NAME, error.sqlite_errorcode & 0xFF
+            path, kind = self.folder / _FILE_NAME, getattr(error, "sqlite_errorcode", 1) & 0xFF
             if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
                 raise DamagedCache(f"The cache {path} is damaged ({error}). Delete it.") from None
             raise FewLabelError(f"Cannot use the cache {path}: {error}. {_CURE}") from None
 
     def digest(self, path: Path) -> str:
         """The SHA-256 of a file. An untouched file is not read again."""
-        status, key = path.stat(), os.fsencode(path.absolute())
-        # Unlike the modification time, the change time cannot be carried over by a copy.
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        key, stamp = os.fsencode(path.absolute()), repr(stamp_of(path))
         with self._transaction() as db:
-            query = "SELECT digest FROM files WHERE path = ? AND stamp = ?"
-            if known := db.execute(query, (key, stamp)).fetchone():
-                return str(known[0])
+            query = "SELECT CAST(digest AS BLOB) FROM files WHERE path = ? AND stamp = ?"
+            known = db.execute(query, (key, stamp)).fetchone()
+        if known and (intact := _unsealed(key, known[0])):
+            return intact.hex()
         digest = sha256(path)
         with self._lock:
-            self._new_files.append((key, stamp, digest))
+            self._new_files.append((key, stamp, _sealed(key, bytes.fromhex(digest))))
         return digest
 
     def vectors(self, keys: Sequence[bytes]) -> dict[bytes, FloatArray]:
-        query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
+        """Those that are stored, and intact."""
+        blanks = ",".join("?" * len(keys))
+        query = f"SELECT key, CAST(vector AS BLOB) FROM vectors WHERE key IN ({blanks})"
         with self._transaction() as db:
-            return {key: np.frombuffer(blob, "<f2") for key, blob in db.execute(query, keys)}
+            found = {key: _unsealed(key, blob) for key, blob in db.execute(query, keys)}
+        return {key: np.frombuffer(blob, "<f2") for key, blob in found.items() if blob}
 
     def add(self, vectors: Mapping[bytes, FloatArray]) -> None:
         """Store `vectors`: at once, unless the last commit was only a moment ago."""
+        sealed = [(key, _sealed(key, v.astype("<f2").tobytes())) for key, v in vectors.items()]
         with self._lock:
-            self._new_vectors += [(key, v.astype("<f2").tobytes()) for key, v in vectors.items()]
+            self._new_vectors += sealed
         if time.monotonic() > self._committed_at + _SECONDS_BETWEEN_COMMITS:
             self.commit()
 
     def commit(self) -> None:
         with self._transaction() as db:
-            db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", self._new_vectors)
+            db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", self._new_vectors)
             db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
             self._new_vectors, self._new_files = [], []
         self._committed_at = time.monotonic()

@@ -38,7 +38,9 @@ class _Worker:
                 raise FewLabelError(
                     f"A worker cannot see {self._folder}. Mount it on every machine."
                 )
-            outcomes = [o for _, o in self._embedder.outcomes(self._folder, batch["name"].tolist())]
+            outcomes = [
+                o for _, o in self._embedder.outcomes(self._folder.joinpath, batch["name"].tolist())
+            ]
         except FewLabelError as error:  # raised on the driver, in one line
             problem = str(error)
         vectors = [b"" if isinstance(o, str) else o.vector.tobytes() for o in outcomes]

@@ -1,27 +1,30 @@
-"""Threads that each look up, decode, run and commit a batch of files."""
+"""Threads that each look up, decode, run and commit a batch of images."""
 
 import hashlib
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fewlabel.arrays import FloatArray, Pixels, unit_rows
 from fewlabel.embedding.backbones import recipe_for
 from fewlabel.embedding.cache import Cache
-from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, choose_device, start_runtime
+from fewlabel.embedding.decoding import Decoder, decoder_for
+from fewlabel.embedding.devices import choose_device
+from fewlabel.embedding.options import Device, EmbeddingOptions
+from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime
+from fewlabel.embedding.starting import start_network
 from fewlabel.errors import FewLabelError
-from fewlabel.files.images import UnreadableImage, describe_failure, read_square, require_regular
+from fewlabel.files.images import AnyImage, content_digest, describe_failure
 from fewlabel.files.vectors import DIGEST_LENGTH, Recipe
 from fewlabel.progress import Progress
 from fewlabel.threads import threaded_map, usable_cores
 
-if TYPE_CHECKING:
-    from fewlabel.embedding.network import Network
+Find = Callable[[str], AnyImage]
+"""From an image's name to the image, or to its file."""
 
 
 class Embedded(NamedTuple):
@@ -30,7 +33,16 @@ class Embedded(NamedTuple):
 
 
 Outcome = Embedded | str
-"""A file's vector, or the reason why it has none."""
+"""An image's vector, or the reason why it has none."""
+
+
+def digest_of(image: AnyImage, cache: Cache) -> str:
+    return cache.digest(image) if isinstance(image, Path) else content_digest(image)
+
+
+def as_stored(runtime: Runtime, pixels: Sequence[Pixels]) -> FloatArray:
+    """Rounded as the cache rounds them, so that a first run equals every later one."""
+    return unit_rows(runtime(np.stack(pixels))[0]).astype(np.float16)
 
 
 class Embedder:
@@ -47,22 +59,19 @@ class Embedder:
         self.recipe = recipe or recipe_for(options, cache, progress)
         self._cache, self._options, self._progress = cache, options, progress
         self._n_cores = n_cores or usable_cores()
-        self._key_prefix = self.recipe.to_json()
-        self._runtime: Runtime | FewLabelError | None = None
+        self._key_prefix = f"2 {self.recipe.to_json()}"  # the number rises when decoding changes
+        self._started: tuple[Runtime, Decoder] | FewLabelError | None = None
         self._starting = threading.Lock()
 
-    def _network(self) -> "Network":
-        from fewlabel.embedding.network import load_network
-
-        return load_network(self.recipe, self._options, self._cache, self._progress)
-
     def outcomes(
-        self, folder: Path, names: Sequence[str]
+        self, find: Find, names: Sequence[str]
     ) -> Generator[tuple[int, Outcome], None, None]:
         """Each name's position and outcome."""
 
         def work(start: int) -> list[Outcome]:
-            return self._batch([folder / name for name in names[start : start + BATCH_SIZE]])
+            return self._batch(
+                list(map(find, names[start : start + BATCH_SIZE])), len(names) - start
+            )
 
         done = 0
         # One thread more than cores, so that no core waits while a thread waits for the disk.
@@ -74,50 +83,52 @@ class Embedder:
                 self._progress.advance("Embedding", done, len(names))
         self._cache.commit()
 
-    def _batch(self, paths: list[Path]) -> list[Outcome]:
+    def _batch(self, images: list[AnyImage], n_left: int) -> list[Outcome]:
         digests, reasons = {}, {}
-        for path in paths:
+        for place, image in enumerate(images):
             try:
-                require_regular(path)
-                digests[path] = self._cache.digest(path)
-            except (OSError, FewLabelError) as error:
-                reasons[path] = describe_failure(path, error)
+                digests[place] = digest_of(image, self._cache)
+            except OSError as error:
+                reasons[place] = describe_failure(error)
         keys = {
-            path: hashlib.sha256((self._key_prefix + digest).encode()).digest()
-            for path, digest in digests.items()
+            place: hashlib.sha256((self._key_prefix + digest).encode()).digest()
+            for place, digest in digests.items()
         }
         vectors = self._cache.vectors(list(keys.values()))
-        pictures: dict[bytes, Pixels] = {}
-        for path, key in keys.items():
-            if key not in vectors and key not in pictures:
-                try:
-                    pictures[key] = read_square(path, self.recipe.rendering, self.recipe.size)
-                except UnreadableImage as error:
-                    reasons[path] = error.reason
-        fresh: dict[bytes, FloatArray] = {}
-        if pictures:
-            made = unit_rows(self._started()(np.stack(list(pictures.values()))))
-            # Rounded as the cache rounds them, so that the first run equals every later one.
-            fresh = dict(zip(pictures, made.astype(np.float16), strict=True))
+        new = {key: images[place] for place, key in keys.items() if key not in vectors}
+        fresh, unreadable = self._compute(new, n_left) if new else ({}, {})
         self._cache.add(fresh)
         vectors |= fresh
         return [
-            reasons.get(path) or Embedded(vectors[keys[path]], digests[path][:DIGEST_LENGTH])
-            for path in paths
+            reasons.get(place)
+            or unreadable.get(keys[place])
+            or Embedded(vectors[keys[place]], digests[place][:DIGEST_LENGTH])
+            for place in range(len(images))
         ]
 
-    def _started(self) -> Runtime:
+    def _compute(
+        self, images: dict[bytes, AnyImage], n_left: int
+    ) -> tuple[dict[bytes, FloatArray], dict[bytes, str]]:
+        runtime, decode = self._start(n_left)
+        decoded = dict(zip(images, decode(list(images.values())), strict=True))
+        reasons = {key: one for key, one in decoded.items() if isinstance(one, str)}
+        pixels = {key: one for key, one in decoded.items() if not isinstance(one, str)}
+        vectors = as_stored(runtime, list(pixels.values())) if pixels else ()
+        return dict(zip(pixels, vectors, strict=True)), reasons
+
+    def _start(self, n_left: int) -> tuple[Runtime, Decoder]:
         with self._starting:
-            if self._runtime is None:
+            if self._started is None:
                 self._progress.advance("Preparing the network")
+                options, progress, n_cores = self._options, self._progress, self._n_cores
                 try:
-                    device = choose_device(self._options.device)
-                    folder = self._cache.folder / "networks"
-                    self._runtime = start_runtime(
-                        self.recipe, self._network, device, folder, self._n_cores
+                    device = choose_device(options.device, progress)
+                    self._started = (
+                        start_network(self.recipe, options, device, self._cache, progress, n_cores),
+                        decoder_for(self.recipe, n_left, n_cores, device != Device.CPU),
                     )
                 except FewLabelError as error:  # kept, so that the other threads do not try too
-                    self._runtime = error
-            if isinstance(self._runtime, FewLabelError):
-                raise self._runtime
-            return self._runtime
+                    self._started = error
+            if isinstance(self._started, FewLabelError):
+                raise self._started
+            return self._started

@@ -1,7 +1,8 @@
-"""The first import of libraries that would otherwise report their use over the network."""
+"""The first import of libraries that may be missing, or would report their use over the network."""
 
 import os
 import sys
+from importlib.util import find_spec
 from types import ModuleType
 
 from fewlabel.errors import FewLabelError
@@ -11,7 +12,21 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # torch's ONNX export may import ONNX Runtime
 
 
-def import_timm() -> ModuleType:
+def missing_extra(need: str, extra: str) -> FewLabelError:
+    return FewLabelError(f'{need} needs an extra. In fewlabel\'s folder: pip install ".[{extra}]"')
+
+
+def import_torch(need: str) -> ModuleType:
+    """`need` says what for, should the extra be missing."""
+    if not all(map(find_spec, ("torch", "timm"))):
+        raise missing_extra(need, "torch")
+    import torch
+
+    return torch
+
+
+def import_timm(need: str = "This backbone") -> ModuleType:
+    import_torch(need)
     import timm
 
     return timm
@@ -41,5 +56,5 @@ def import_ray() -> ModuleType:
         import ray
         import ray.data
     except ImportError:
-        raise FewLabelError('--ray needs Ray. Install fewlabel with the extra "ray".') from None
+        raise missing_extra("--ray", "ray") from None
     return ray

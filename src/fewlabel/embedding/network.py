@@ -6,7 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewlabel.embedding.backbones import ALEXNET, CLASS_AND_PATCHES, FC6, UNTRAINED, weights_file
+from fewlabel.embedding.backbones import (
+    ALEXNET,
+    CLASS_AND_PATCHES,
+    FC6,
+    UNTRAINED,
+    unfit_weights,
+    weights_file,
+)
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.libraries import import_timm
 from fewlabel.embedding.options import EmbeddingOptions
@@ -74,7 +81,4 @@ def _load(recipe: Recipe, weights: Path) -> nn.Module:
             **sized,
         )
     except Exception as error:
-        raise FewLabelError(
-            f"{weights} does not hold weights for {recipe.backbone} ({type(error).__name__}). "
-            "Check the file and --backbone."
-        ) from error
+        raise unfit_weights(weights, recipe, error) from error

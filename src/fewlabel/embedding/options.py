@@ -30,7 +30,7 @@ class EmbeddingOptions:
     bands : (red, green, blue), optional
         The bands of TIFF files to show, counted from 1.
     exact : bool
-        Do not round the default backbone to 8 bits. On a CPU that takes half as long again.
+        Compute in float32, with no 8- or 16-bit products. That takes two to five times as long.
     ray : str, optional
         The address of a Ray cluster to embed on. Its machines must see the images at the same path.
     """

@@ -1,8 +1,10 @@
 """From files to their vectors, on this machine or on a cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,55 +12,69 @@ import numpy as np
 
 from fewlabel.arrays import FloatArray
 from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
-from fewlabel.embedding.embedder import Embedder
+from fewlabel.embedding.devices import choose_device
+from fewlabel.embedding.embedder import Embedder, Find, as_stored
 from fewlabel.embedding.gathering import Gathering
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
+from fewlabel.embedding.runtimes import Runtime
+from fewlabel.embedding.starting import start_network
+from fewlabel.errors import FewLabelError
 from fewlabel.files.folders import find_images
-from fewlabel.files.images import UnreadableImage
+from fewlabel.files.images import AnyImage, UnreadableImage, read_resized
+from fewlabel.files.in_memory import listed
 from fewlabel.files.vectors import Embeddings, Recipe
 from fewlabel.progress import SILENT, Progress
+from fewlabel.threads import usable_cores
 
 Result = TypeVar("Result")
+_IMAGES_WORTH_THE_CACHE = 8  # for fewer, waiting for the disk takes longer than the network
 
 
 def embed(
-    folder_or_paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    folder_or_paths: Any,
     backbone: str = DEFAULT_BACKBONE,
     *,
     progress: Progress = SILENT,
     **options: Any,
 ) -> Embeddings:
-    """A unit-length vector for each image in a folder, or in a list of files.
+    """A unit-length vector for each image of a folder, a list or a Hugging Face dataset.
 
-    Vectors are cached by the files' content, so a second call takes only a moment. Files that
-    cannot be read are listed in `skipped`. `options` are those of `EmbeddingOptions`.
+    A list may hold paths, files' bytes, PIL images and arrays. Vectors are cached by content, so a
+    second call takes only a moment. Images that cannot be read are listed in `skipped`. `options`
+    are those of `EmbeddingOptions`.
     """
     chosen = EmbeddingOptions(backbone, **options)
-    if not isinstance(folder_or_paths, str | os.PathLike):
-        names = [os.fspath(path) for path in folder_or_paths]
-        return embed_files(Path(), names, {}, chosen, progress)
-    folder = Path(folder_or_paths)
-    return embed_files(folder, *find_images(folder), chosen, progress)
+    if isinstance(folder_or_paths, Embeddings):
+        return folder_or_paths
+    if isinstance(folder_or_paths, str | os.PathLike):
+        folder = Path(folder_or_paths)
+        return embed_named(folder, *find_images(folder), chosen, progress)
+    names, find, are_files = listed(folder_or_paths)
+    return embed_named(Path() if are_files else find, names, {}, chosen, progress)
 
 
-def embed_files(
-    folder: Path,
+def embed_named(
+    where: Path | Find,
     names: Sequence[str],
     skipped: dict[str, str],
     options: EmbeddingOptions,
     progress: Progress,
     recipe: Recipe | None = None,
 ) -> Embeddings:
-    """Embed `names` in `folder`: as `recipe` says where there is one, else as `options` do."""
+    """As `recipe` says where there is one, else as `options` do. `where` may be their folder."""
 
     def collect(cache: Cache) -> Embeddings:
         embedder = Embedder(cache, options, progress, recipe)
-        if options.ray and names:
+        if not (options.ray and names):
+            outcomes = embedder.outcomes(
+                where.joinpath if isinstance(where, Path) else where, names
+            )
+        elif isinstance(where, Path):
             from fewlabel.embedding.cluster import outcomes_on_cluster
 
-            outcomes = outcomes_on_cluster(folder, names, options, embedder.recipe, progress)
+            outcomes = outcomes_on_cluster(where, names, options, embedder.recipe, progress)
         else:
-            outcomes = embedder.outcomes(folder, names)
+            raise FewLabelError("Ray's workers read files. Give paths, or leave `ray` out.")
         gathering = Gathering(names, skipped, embedder.recipe, cache.folder)
         with closing(outcomes):
             for row, outcome in outcomes:
@@ -68,23 +84,37 @@ def embed_files(
     return with_cache(collect, progress)
 
 
-def as_image_paths(X: Any) -> list[Path] | None:
-    """`X` as paths if it is one file name or a sequence of them, else None."""
-    if isinstance(X, str | os.PathLike):
-        return [Path(X)]
-    if np.ndim(X) == 1 and len(X) and all(isinstance(item, str | os.PathLike) for item in X):
-        return [Path(item) for item in X]
-    return None
+@dataclass
+class ImageEmbedder:
+    """A row for each image, for a fitted model. Here one that cannot be read is an error."""
 
+    recipe: Recipe
+    options: EmbeddingOptions
 
-def vectors_of(
-    paths: Sequence[Path], recipe: Recipe, options: EmbeddingOptions, progress: Progress = SILENT
-) -> FloatArray:
-    """One row per path. Here a file that cannot be read is an error."""
-    embedded = embed_files(Path(), [str(path) for path in paths], {}, options, progress, recipe)
-    for name, reason in embedded.skipped.items():
-        raise UnreadableImage(Path(name), reason)
-    return embedded.vectors
+    def vectors(self, images: Sequence[AnyImage], progress: Progress = SILENT) -> FloatArray:
+        if len(images) < _IMAGES_WORTH_THE_CACHE:
+            shape = self.recipe.size, self.recipe.size
+            pixels = [read_resized(image, self.recipe.rendering, shape) for image in images]
+            return as_stored(self._at_once, pixels).astype(np.float32)
+        names = [str(place) for place in range(len(images))]
+        embedded = embed_named(
+            lambda name: images[int(name)], names, {}, self.options, progress, self.recipe
+        )
+        for name, reason in embedded.skipped.items():
+            image = images[int(name)]
+            raise UnreadableImage(image if isinstance(image, Path) else f"Image {name}", reason)
+        return embedded.vectors
+
+    @cached_property
+    def _at_once(self) -> Runtime:
+        """With all cores on one image, for a camera's loop."""
+        device = choose_device(self.options.device)
+        return with_cache(
+            lambda cache: start_network(
+                self.recipe, self.options, device, cache, SILENT, usable_cores(), together=True
+            ),
+            SILENT,
+        )
 
 
 def with_cache(work: Callable[[Cache], Result], progress: Progress) -> Result:

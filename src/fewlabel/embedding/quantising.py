@@ -1,97 +1,105 @@
 """The default backbone with 8-bit products, which x86 processors do two to four times as fast."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
-from sklearn.datasets import load_sample_images
-from torch import Tensor, nn
+
+from fewlabel.arrays import FloatArray, Pixels
+from fewlabel.embedding import dinov2
+from fewlabel.embedding.dinov2 import WIDTH, Affine, Product, Weights
+from fewlabel.embedding.libraries import import_openvino
+from fewlabel.onnx_graph import Graph, Value
 
 # SmoothQuant (Xiao et al. 2023): how much of a channel's range moves from input to weights.
 # After the activation, which channels fire depends on the picture, so less is read into them.
 _MIGRATION, _MIGRATION_AFTER_ACTIVATION = 0.6, 0.45
 _HEADROOM = 1.1
+_CALIBRATION_SIDE = 16
+
+Ranges = dict[str, FloatArray]
+"""By layer: the lowest and the highest value of each input channel, shape (2, n_in)."""
 
 
-class _Linear8(nn.Module):
-    """Rounds as 8-bit arithmetic does, in the pattern that OpenVINO replaces by that arithmetic."""
+def quantised(weights: Weights, weight_bits: int) -> tuple[Weights, Product]:
+    """Ranges come from two fixed photographs, so that no vector depends on the user's others."""
+    ranges, layers = _input_ranges(weights), dict(weights.layers)
+    shrinking: dict[str, FloatArray] = {}
+    # `proj` comes before `qkv`, since it changes that layer's weights.
+    for name in sorted(ranges):
+        block, kind = name.rsplit(".", 2)[0], name.rpartition(".")[2]
+        migration = _MIGRATION_AFTER_ACTIVATION if kind == "fc2" else _MIGRATION
+        of_inputs = abs(ranges[name]).max(axis=0).clip(1e-3)
+        of_weights = _relative(layers[name].weights, kind).max(axis=0).clip(1e-5)
+        scale = of_inputs**migration / of_weights ** (1 - migration)
+        ranges[name] = ranges[name] / scale
+        layers[name] = replace(layers[name], weights=layers[name].weights * scale)
+        # Where a layer before makes the input, dividing its outputs costs nothing at run time.
+        if kind == "proj":
+            factors = np.r_[np.ones(2 * WIDTH), 1 / scale]
+            layers[f"{block}.attn.qkv"] = layers[f"{block}.attn.qkv"].scaled(factors)
+        elif kind == "fc2":
+            shrinking[name] = 1 / scale
+        else:
+            norm = f"{block}.norm{1 if kind == 'qkv' else 2}"
+            layers[norm] = layers[norm].scaled(1 / scale)
 
-    def __init__(
-        self,
-        linear: nn.Linear,
-        inputs: Tensor,
-        bits: int,
-        migration: float,
-        before: Sequence[Tensor] = (),
-    ) -> None:
-        super().__init__()
-        ranges = (
-            inputs.abs().amax(dim=0).clamp(min=1e-3),
-            linear.weight.abs().amax(dim=0).clamp(min=1e-5),
-        )
-        scale = ranges[0] ** migration / ranges[1] ** (1 - migration)
-        # Where parameters `before` make the input, dividing those costs nothing at run time.
-        self.shrink = None if before else 1 / scale
-        for parameter in before:
-            parameter.div_(scale.view(-1, *[1] * (parameter.ndim - 1)))
-        scaled, weights = inputs / scale, linear.weight * scale
-        low, high = _HEADROOM * float(scaled.min()), _HEADROOM * float(scaled.max())
-        self.step, self.zero = (high - low) / 255, round(-255 * low / (high - low))
-        self.weight_steps = weights.abs().amax(dim=1, keepdim=True).clamp(min=1e-9) / (
-            2 ** (bits - 1) - 1
-        )
-        self.weights, self.bias = (weights / self.weight_steps).round().to(torch.int8), linear.bias
+    def product(name: str, tokens: Value, layer: Affine) -> Value:
+        """In the pattern that OpenVINO replaces by 8-bit arithmetic."""
+        low, high = _HEADROOM * ranges[name].min(), _HEADROOM * ranges[name].max()
+        step, zero = (high - low) / 255, np.uint8(round(-255 * low / (high - low)))
+        tokens = tokens * shrinking[name] if name in shrinking else tokens
+        tokens = tokens.then("QuantizeLinear", step, zero).then("DequantizeLinear", step, zero)
+        steps = abs(layer.weights).max(axis=1).clip(1e-12) / (2 ** (weight_bits - 1) - 1)
+        levels = np.round(layer.weights / steps[:, None]).astype(np.int8)
+        kernel = tokens.graph.op("DequantizeLinear", levels[..., None, None], steps, axis=0)
         # Without VNNI, OpenVINO's 8-bit matrix product is slower than its float one, while its
         # 8-bit convolution over single pixels, which is the same arithmetic, is twice as fast.
-        if bits < 8:
-            self.weights = self.weights[..., None, None].clone()
-            self.weight_steps = self.weight_steps[..., None, None].clone()
+        as_pixels = tokens.reshape(0, 1, -1, levels.shape[1]).transpose(0, 3, 1, 2)
+        outputs = as_pixels.then("Conv", kernel, layer.bias)
+        return outputs.transpose(0, 2, 3, 1).reshape(0, -1, len(levels))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        scaled = inputs if self.shrink is None else inputs * self.shrink
-        rounded = torch.fake_quantize_per_tensor_affine(scaled, self.step, self.zero, 0, 255)
-        weights = self.weights.float() * self.weight_steps
-        if weights.ndim == 2:
-            return nn.functional.linear(rounded, weights, self.bias)
-        as_pixels = rounded[:, None].permute(0, 3, 1, 2)
-        return nn.functional.conv2d(as_pixels, weights, self.bias).permute(0, 2, 3, 1).flatten(1, 2)
+    return replace(weights, layers=layers), product
 
 
-@torch.no_grad()
-def quantise(network: Any, size: int, weight_bits: int) -> None:
-    """Ranges come from two fixed photographs, so that no vector depends on the user's others."""
-    seen: dict[nn.Module, Tensor] = {}
-    hooks = [
-        layer.register_forward_pre_hook(
-            lambda layer, inputs: seen.update({layer: inputs[0].flatten(0, 1)})
-        )
-        for layer in network.modules()
-        if isinstance(layer, nn.Linear)
-    ]
-    network(_calibration_pictures(size))
-    for hook in hooks:
-        hook.remove()
-    for block in network.backbone.blocks:
-        attention, mlp = block.attn, block.mlp
-        attention.fused_attn = False  # OpenVINO fuses the plain form better
-        values = [p[-attention.proj.in_features :] for p in attention.qkv.parameters()]
-        for parent, name, before in (
-            (attention, "proj", values),
-            (attention, "qkv", [*block.norm1.parameters()]),
-            (mlp, "fc1", [*block.norm2.parameters()]),
-        ):
-            layer = getattr(parent, name)
-            setattr(parent, name, _Linear8(layer, seen[layer], weight_bits, _MIGRATION, before))
-        mlp.fc2 = _Linear8(mlp.fc2, seen[mlp.fc2], weight_bits, _MIGRATION_AFTER_ACTIVATION)
+def _relative(weights: FloatArray, kind: str) -> FloatArray:
+    """Each output has its own step, so only a weight's size within its own row matters."""
+    return abs(weights) / abs(weights).max(axis=1, keepdims=True).clip(1e-12)
 
 
-def _calibration_pictures(size: int) -> Tensor:
+def _input_ranges(weights: Weights) -> Ranges:
+    graph, names, size = Graph(), [], dinov2.PATCH * _CALIBRATION_SIDE
+
+    def watched(name: str, tokens: Value, layer: Affine) -> Value:
+        ends = (tokens.then(kind, [1]) for kind in ("ReduceMin", "ReduceMax"))
+        shape = [1, 2, layer.weights.shape[1]]
+        graph.output(name, graph.op("Concat", *ends, axis=1), np.float32, shape)
+        names.append(name)
+        return dinov2.plain_product(name, tokens, layer)
+
+    pixels = graph.input("pixels", np.uint8, [1, size, size, 3])
+    dinov2.tokens_of(pixels, (_CALIBRATION_SIDE, _CALIBRATION_SIDE), weights, watched)
+    core = import_openvino().Core()
+    model = core.read_model(graph.model().SerializeToString())
+    compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    seen = [compiled(picture[None]) for picture in _calibration_pictures(size)]
+    ends = {name: np.concatenate([outputs[name][0] for outputs in seen]) for name in names}
+    return {name: np.array([rows.min(axis=0), rows.max(axis=0)]) for name, rows in ends.items()}
+
+
+def _calibration_pictures(size: int) -> list[Pixels]:
+    """scikit-learn's sample photographs, read without importing it."""
+    package = find_spec("sklearn")
+    assert package is not None
     rng, crops = np.random.default_rng(0), []
-    for photograph in load_sample_images().images:
-        for side in (420, 200, 100, 40):
-            top, left = rng.integers(np.subtract(photograph.shape[:2], side))
-            crop = Image.fromarray(photograph[top : top + side, left : left + side])
-            crops.append(np.asarray(crop.resize((size, size))))
-    return torch.tensor(np.stack(crops))
+    for name in ("china.jpg", "flower.jpg"):
+        with Image.open(Path(str(package.origin)).parent / "datasets/images" / name) as photograph:
+            for side in (420, 200, 100, 40):
+                top, left = rng.integers(
+                    [photograph.height - side, photograph.width - side]
+                ).tolist()
+                crop = photograph.crop((left, top, left + side, top + side))
+                crops.append(np.asarray(crop.resize((size, size))))
+    return crops

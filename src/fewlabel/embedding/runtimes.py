@@ -1,19 +1,13 @@
-"""Running the network quickly on each kind of device: OpenVINO on a CPU, torch on a GPU."""
+"""Running a network quickly on each kind of device: OpenVINO on a CPU, torch on a GPU."""
 
-import ctypes
 import functools
 import hashlib
-import os
-import platform
-import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -21,88 +15,97 @@ from fewlabel.arrays import FloatArray, Pixels
 from fewlabel.embedding.libraries import import_openvino
 from fewlabel.embedding.options import Device
 from fewlabel.errors import FewLabelError
-from fewlabel.files.atomic import replacing, sha256
-from fewlabel.files.images import Rendering
-from fewlabel.files.vectors import Recipe
+from fewlabel.files.atomic import replacing, scratch_folder, sha256
 
 if TYPE_CHECKING:
     from torch import nn
 
-Runtime = Callable[[Pixels], FloatArray]
-"""From pixels, shape (n, size, size, 3), to vectors. Several threads may call it at once."""
-
 BATCH_SIZE = 32
-_CPU_BATCH_SIZE = 2  # more no longer fit in a core's cache
 
 
-def choose_device(wanted: str) -> Device:
-    if wanted not in list(Device):
-        raise FewLabelError(f'There is no device "{wanted}". Choose from {", ".join(Device)}.')
-    if wanted == Device.CPU or (wanted == Device.AUTO and not _may_have_gpu()):
-        return Device.CPU
-    import torch
+class Runtime(Protocol):
+    def __call__(self, pixels: Pixels, /) -> list[FloatArray]:
+        """From shape (n, height, width, 3) to the network's outputs, which are finite.
 
-    present = {Device.CUDA: torch.cuda.is_available(), Device.MPS: torch.mps.is_available()}
-    for device, available in present.items():
-        if available and wanted in (device, Device.AUTO):
-            return device
-    if wanted != Device.AUTO:
-        raise FewLabelError(f"torch finds no {wanted} device here. Use --device cpu.")
-    return Device.CPU
+        Several threads may call it at once.
+        """
 
 
-def _may_have_gpu() -> bool:
-    """Asking torch would cost seconds, on the very machines that have no use for it."""
-    if sys.platform == "darwin":
-        return platform.machine() == "arm64"
-    with suppress(OSError):
-        return bool(ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1"))
-    return False
+class WithoutOverflow:
+    """Half precision overflows on some pictures. Those are computed again in full precision."""
+
+    def __init__(self, quick: Runtime, exact: Callable[[], Runtime] | None) -> None:
+        self._quick, self._exact = quick, exact and functools.cache(exact)
+
+    def __call__(self, pixels: Pixels) -> list[FloatArray]:
+        outputs = self._quick(pixels)
+        if len(rows := _not_finite(outputs)) and self._exact:
+            for output, mended in zip(outputs, self._exact()(pixels[rows]), strict=True):
+                output[rows] = mended
+            rows = _not_finite(outputs)
+        if len(rows):
+            raise FewLabelError(
+                "The network gives NaN or infinity. Check --weights and --backbone."
+            )
+        return outputs
 
 
-def start_runtime(
-    recipe: Recipe, network: Callable[[], "nn.Module"], device: Device, folder: Path, n_cores: int
+def _not_finite(outputs: list[FloatArray]) -> np.ndarray:
+    finite = [np.isfinite(output.reshape(len(output), -1)).all(axis=1) for output in outputs]
+    return np.flatnonzero(~np.all(finite, axis=0))
+
+
+def on_openvino(
+    identity: str,
+    convert: Callable[[], Any],
+    folder: Path,
+    rounded: bool,
+    n_cores: int,
+    together: bool = False,
 ) -> Runtime:
-    """`network` is called only where `folder` holds no converted copy of it."""
-    if device != Device.CPU:
-        return TorchRuntime(network(), device)
-    openvino = import_openvino()
-    bits = _weight_bits() if recipe.rounded else None
-    network_only = replace(recipe, rendering=Rendering(), rounded=False)
-    identity = f"{network_only.to_json()} {bits} {openvino.__version__}"
-    stem = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    for graph in folder.glob(f"{stem}-*.xml"):
-        if graph.stem == f"{stem}-{_checksum(graph)}":
-            return _openvino_runtime(graph, n_cores)
-    module = network()
-    if bits:
-        from fewlabel.embedding.quantising import quantise
+    """`convert` makes OpenVINO's model, and is called only where `folder` holds no copy of it.
 
-        quantise(module, recipe.size, bits)
-    try:
-        converted = _convert(module, recipe.size)
-    except Exception:  # a few of timm's models use operations that OpenVINO lacks
-        return TorchRuntime(module, device)
-    return _openvino_runtime(_store(converted, folder, stem), n_cores)
+    With `together` all cores work on each image, and otherwise each on its own.
+    """
+    stem = hashlib.sha256(f"{identity} {import_openvino().__version__}".encode()).hexdigest()[:16]
+    whole = (g for g in folder.glob(f"{stem}-*.xml") if g.stem == f"{stem}-{_checksum(g)}")
+    graph = next(whole, None) or _store(convert(), folder, stem)
+    compiled = functools.partial(_compiled, graph, n_cores, 1 if together else n_cores)
+    return WithoutOverflow(compiled(rounded), (lambda: compiled(False)) if rounded else None)
 
 
-def _weight_bits() -> int | None:
-    """Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights would overflow."""
-    from llvmlite.binding import get_host_cpu_features
-
-    features = get_host_cpu_features() if platform.machine().lower() in ("x86_64", "amd64") else {}
-    if features.get("avx512vnni") or features.get("avxvnni"):
-        return 8
-    return 7 if features.get("avx2") else None
-
-
-def _convert(module: "nn.Module", size: int) -> Any:
+def from_torch(module: "nn.Module", size: int) -> Any:
     import torch
 
-    openvino = import_openvino()
-    example = torch.zeros(_CPU_BATCH_SIZE, size, size, 3, dtype=torch.uint8)
+    example = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        return openvino.convert_model(module, example_input=example, input=list(example.shape))
+        try:
+            return import_openvino().convert_model(module, example, list(example.shape))
+        except Exception as error:  # a few of timm's models use operations that OpenVINO lacks
+            raise NotImplementedError from error
+
+
+def for_module(
+    identity: str,
+    module: Callable[[], "nn.Module"],
+    size: int,
+    device: Device,
+    folder: Path,
+    rounded: bool,
+    n_cores: int,
+    together: bool = False,
+) -> Runtime:
+    """A torch module, which on a CPU is needed only to make the copy in `folder`."""
+    module = functools.cache(module)
+    if device == Device.CPU:
+        with suppress(NotImplementedError):
+            return on_openvino(
+                identity, lambda: from_torch(module(), size), folder, rounded, n_cores, together
+            )
+    lock, halves = threading.Lock(), rounded and device != Device.CPU
+    in_torch = functools.partial(_in_torch, module().to(device), device, lock)
+    exact = functools.partial(in_torch, False)
+    return WithoutOverflow(functools.partial(in_torch, halves), (lambda: exact) if halves else None)
 
 
 def _checksum(graph: Path) -> str | None:
@@ -114,8 +117,8 @@ def _checksum(graph: Path) -> str | None:
 
 def _store(model: Any, folder: Path, stem: str) -> Path:
     folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch:
-        written = Path(scratch, "network.xml")
+    with scratch_folder(folder) as scratch:
+        written = scratch / "network.xml"
         try:
             import_openvino().save_model(model, written, compress_to_fp16=False)
         except RuntimeError:
@@ -127,43 +130,46 @@ def _store(model: Any, folder: Path, stem: str) -> Path:
     return graph
 
 
-@functools.lru_cache(maxsize=1)
-def _openvino_runtime(graph: Path, n_cores: int) -> Runtime:
+@functools.lru_cache(maxsize=3)
+def _compiled(graph: Path, n_cores: int, n_streams: int, rounded: bool) -> Runtime:
     settings = {
-        "PERFORMANCE_HINT": "THROUGHPUT",
-        "NUM_STREAMS": str(n_cores),
+        "NUM_STREAMS": str(n_streams),
         "INFERENCE_NUM_THREADS": n_cores,
         "ENABLE_CPU_PINNING": False,
     }
+    if not rounded:  # with no hint it computes in f16 on ARM, and in bf16 on newer x86
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
-    # A first call from two threads at once can deadlock: one sets up OpenVINO's bindings and
-    # waits for the GIL, which the other holds while it waits for that set-up.
-    compiled(np.zeros(compiled.input().shape, np.uint8))
+    local, first_call, was_called = threading.local(), threading.Lock(), threading.Event()
 
-    def run(pixels: Pixels) -> FloatArray:
-        request = compiled.create_infer_request()
-        batches = _padded(pixels, _CPU_BATCH_SIZE).reshape(-1, _CPU_BATCH_SIZE, *pixels.shape[1:])
-        return np.concatenate([request.infer(batch)[0] for batch in batches])[: len(pixels)]
+    def infer(picture: Pixels) -> tuple[FloatArray, ...]:
+        if not hasattr(local, "request"):
+            local.request = compiled.create_infer_request()
+        return local.request.infer(picture[None]).to_tuple()
+
+    def run(pixels: Pixels) -> list[FloatArray]:
+        results = []
+        # A first call from two threads at once can deadlock: one sets up OpenVINO's bindings and
+        # waits for the GIL, which the other holds while it waits for that set-up.
+        with first_call:
+            if not was_called.is_set():
+                results.append(infer(pixels[0]))
+                was_called.set()
+        results += map(infer, pixels[len(results) :])
+        return [np.concatenate(output) for output in zip(*results, strict=True)]
 
     return run
 
 
-def _padded(pixels: Pixels, size: int) -> Pixels:
-    """Kernels are picked by shape. At one batch size, a vector depends on its own image only."""
-    missing = -len(pixels) % size
-    return np.pad(pixels, [(0, missing), *[(0, 0)] * 3]) if missing else pixels
+def _in_torch(
+    module: "nn.Module", device: Device, lock: threading.Lock, halves: bool, pixels: Pixels
+) -> list[FloatArray]:
+    import torch
 
-
-class TorchRuntime:
-    def __init__(self, module: "nn.Module", device: Device) -> None:
-        self._module, self._device = module.to(device), device
-        self._lock = threading.Lock()
-
-    def __call__(self, pixels: Pixels) -> FloatArray:
-        import torch
-
-        on_gpu = self._device != Device.CPU
-        batch = torch.from_numpy(_padded(pixels, BATCH_SIZE if on_gpu else 1))
-        half = torch.autocast(self._device, torch.float16, enabled=on_gpu)
-        with self._lock, torch.inference_mode(), half:
-            return self._module(batch.to(self._device))[: len(pixels)].float().cpu().numpy()
+    # Kernels are picked by shape. At one batch size, a vector depends on its own image only.
+    missing = -len(pixels) % BATCH_SIZE if device != Device.CPU else 0
+    batch = torch.from_numpy(np.pad(pixels, [(0, missing), *[(0, 0)] * 3]))
+    # cuDNN would otherwise multiply float32 with 10 bits, as TF32.
+    full = torch.backends.cudnn.flags(enabled=True, allow_tf32=halves)
+    with lock, torch.inference_mode(), torch.autocast(device, torch.float16, enabled=halves), full:
+        return [module(batch.to(device))[: len(pixels)].float().cpu().numpy()]

@@ -22,7 +22,7 @@ from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs.learning import encode, require_two_labelled_classes
 from fewlabel.runs.open_run import open_run
-from fewlabel.runs.source import PathLike, require_outside
+from fewlabel.runs.source import PathLike
 from fewlabel.threads import for_each
 
 _PER_CLASS = (2, 6, 12, 24)
@@ -30,7 +30,7 @@ _MAX_ROWS_SIDE_BY_SIDE = 10_000
 
 
 def evaluate(
-    images: PathLike,
+    images: Any,
     labels: Any = None,
     *,
     out: PathLike | None = None,
@@ -78,7 +78,7 @@ def evaluate(
         given = GivenLabels(run.holdings.given().labels)
         _feasible(per_class, *encode(given, source.names))
         if out is not None:
-            require_outside(source.path, Path(out))
+            source.require_outside(Path(out))
             require_writable(Path(out))
         embedded = run.embed()
     classes, truth = encode(given, embedded.file_names)
@@ -86,11 +86,11 @@ def evaluate(
     bursts = np.full(len(X), -1)
     bursts[known] = find_bursts(X[known], mean_pair_distance(X))
     available = contenders(X, options)
-    paths = [source.path / name for name in embedded.file_names] if on_pixels else []
+    pictures = list(map(source.find, embedded.file_names)) if on_pixels else []
     chosen = {name: available[name] for name in methods}
     evaluation = compare(
         chosen,
-        Lesson(X, truth, paths=paths),
+        Lesson(X, truth, images=pictures),
         _feasible(per_class, classes, truth),
         splits,
         bursts,
@@ -152,7 +152,7 @@ def compare(
 
     cases = list(np.ndindex(n_splits, len(per_class)))
     progress.advance("Evaluating", 0, len(cases))
-    if whole.paths or len(truth) > _MAX_ROWS_SIDE_BY_SIDE:  # each fit fills the machine
+    if whole.images or len(truth) > _MAX_ROWS_SIDE_BY_SIDE:  # each fit fills the machine
         for case in cases:
             run(*case)
     else:

@@ -9,10 +9,9 @@ from fewlabel.exports.forms import EXPORT_FORMS
 from fewlabel.exports.label_studio import write_tasks
 from fewlabel.exports.stored_run import StoredRun, write_table
 from fewlabel.files.atomic import require_writable
-from fewlabel.models.model import Model
-from fewlabel.models.store import load
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs.open_run import open_run
+from fewlabel.runs.predicting import model_from
 from fewlabel.runs.source import PathLike, require_outside
 from fewlabel.runs.storage import read_manifest
 
@@ -55,14 +54,16 @@ def export(
         raise FewLabelError("--link goes with --to folders. Leave it out.")
     if min_confidence and to == "onnx":
         raise FewLabelError("--min-confidence does not apply to a model. Leave it out.")
+    if weights and to != "onnx":
+        raise FewLabelError("--weights goes with --to onnx. Leave it out.")
     if source := images or (run.is_dir() and read_manifest(run).find_images(run)):
         require_outside(Path(source), out)
     if to == "onnx":
-        from fewlabel.models.onnx import write_onnx
+        from fewlabel.exports.onnx import write_onnx
 
         if out.suffix.lower() != ".onnx":
             raise FewLabelError(f"Give --out a name that ends in .onnx, not {out}.")
-        model = Model.around(load(run))
+        model = model_from(run)
         require_writable(out.parent)
         progress.advance("Converting")
         write_onnx(model, out, EmbeddingOptions(weights=weights), progress)

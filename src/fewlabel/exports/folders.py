@@ -4,12 +4,13 @@ import hashlib
 import json
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from fewlabel.errors import FewLabelError
 from fewlabel.exports.stored_run import StoredRun
 from fewlabel.files.atomic import replacing_folder
-from fewlabel.files.images import Rendering, read_image, why_unreadable
+from fewlabel.files.images import UnreadableImage, read_image
 from fewlabel.progress import Progress
 
 _METADATA = "metadata.jsonl"
@@ -41,17 +42,32 @@ def write_folders(run: StoredRun, out: Path, link: bool, progress: Progress) -> 
             source, name, folder = run.images / row.name, row.name, target / folder_name(row.label)
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if link:
-                (folder / name).symlink_to(source.resolve())
+                _link(folder / name, source.resolve())
             else:
                 shutil.copy2(source, folder / name)
             # The loaders would pass over other formats without a word, so those get a twin.
-            if not name.lower().endswith(_LOADERS_READ) and not why_unreadable(source, Rendering()):
-                while name in taken:
-                    name += ".jpg"
-                read_image(source).save(folder / name, quality=95)
+            if not name.lower().endswith(_LOADERS_READ):
+                with suppress(UnreadableImage):
+                    picture = read_image(source)
+                    while name in taken:
+                        name += ".jpg"
+                    picture.save(folder / name, quality=95)
             relative = f"{folder.name}/{name}"
             is_given = row.confidence is None
             record = {"file_name": relative, "label": row.label, "given": is_given}
             record["probability"] = 1.0 if is_given else row.confidence
             metadata.write(json.dumps(record) + "\n")
             progress.advance("Exporting", done, len(run.rows))
+
+
+def _link(link: Path, target: Path) -> None:
+    try:
+        link.symlink_to(target)
+    except OSError:  # Windows allows those only in Developer Mode
+        try:
+            link.hardlink_to(target)
+        except OSError as error:
+            raise FewLabelError(
+                f"Cannot link to {target} ({error.strerror}). Leave --link out, or put --out on "
+                "the images' drive."
+            ) from None

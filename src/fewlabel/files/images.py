@@ -1,17 +1,20 @@
 """Decoding an image file to the upright 8-bit RGB picture that a viewer shows."""
 
+import hashlib
 import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
 
 from fewlabel.arrays import Pixels
 from fewlabel.errors import FewLabelError
 from fewlabel.files import rasters
+from fewlabel.files.atomic import open_regular, sha256
 
 # Pillow knows more formats, but some of them start other programs, such as Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM")
@@ -43,12 +46,17 @@ class Rendering:
             object.__setattr__(self, "bands", tuple(map(int, self.bands)))
 
 
-class UnreadableImage(FewLabelError):
-    def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(f"{path}: {reason}")
-        self.path, self.reason = path, reason
+AnyImage = Path | bytes | Image.Image | np.ndarray
+"""A file, a file's content, a picture, or pixels of shape (height, width) or (height, width, n)."""
 
-    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+
+class UnreadableImage(FewLabelError):
+    def __init__(self, image: object, reason: str) -> None:
+        self.path = image if isinstance(image, Path | str) else f"An image ({type(image).__name__})"
+        super().__init__(f"{self.path}: {reason}")
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[object, str]]:
         return type(self), (self.path, self.reason)
 
 
@@ -62,68 +70,86 @@ def read_image(
     return decode(Path(path), Rendering(value_range, bands))
 
 
-def read_square(path: Path, rendering: Rendering, size: int) -> Pixels:
-    """The whole frame, squeezed to shape (size, size, 3)."""
-    picture = decode(path, rendering, at_least=size)
-    return np.asarray(picture.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3))
+def read_resized(image: AnyImage, rendering: Rendering, shape: tuple[int, int]) -> Pixels:
+    """The whole frame, squeezed to shape (height, width, 3)."""
+    picture = decode(image, rendering, at_least=max(shape))
+    return np.asarray(picture.resize(shape[::-1], Image.Resampling.BICUBIC, reducing_gap=3))
 
 
-def why_unreadable(path: Path, rendering: Rendering) -> str | None:
+def why_unreadable(image: AnyImage, rendering: Rendering) -> str | None:
     try:
-        decode(path, rendering, at_least=1)
+        decode(image, rendering, at_least=1)
     except UnreadableImage as error:
         return error.reason
     return None
 
 
-def require_regular(path: Path) -> None:
-    """Opening a named pipe would wait for ever."""
-    if path.exists() and not path.is_file():
-        raise FewLabelError("not a regular file")
+def content_digest(image: AnyImage) -> str:
+    """The SHA-256 of a file or of its bytes, or else of the pixels and what turns them."""
+    if isinstance(image, Path):
+        return sha256(image)
+    if isinstance(image, bytes):
+        return hashlib.sha256(image).hexdigest()
+    if isinstance(image, np.ndarray):
+        form: object = image.shape, image.dtype.str
+    else:
+        turn, clear = image.getexif().get(ExifTags.Base.Orientation), image.info.get("transparency")
+        form = image.size, image.mode, image.getpalette(), turn, clear
+    return hashlib.sha256(repr(form).encode() + image.tobytes()).hexdigest()
 
 
-def decode(path: Path, rendering: Rendering, at_least: int | None = None) -> Image.Image:
-    """The picture in `path`. It may come reduced, down to `at_least` pixels on each side."""
+def decode(image: AnyImage, rendering: Rendering, at_least: int | None = None) -> Image.Image:
+    """It may come reduced, down to `at_least` pixels on each side. `image` is never changed."""
     try:
-        return _to_rgb(_open(path, rendering, at_least))
+        if isinstance(image, np.ndarray):
+            return _to_rgb(rasters.from_array(image, rendering.value_range))
+        if isinstance(image, Image.Image):
+            return _to_rgb(_upright(image.copy(), rendering, image))
+        with open_regular(image) if isinstance(image, Path) else io.BytesIO(image) as file:
+            return _to_rgb(_read(file, rendering, at_least))
+    except MemoryError:
+        raise
     except Exception as error:  # on damaged files, decoders raise errors of every kind
-        raise UnreadableImage(path, describe_failure(path, error)) from error
+        raise UnreadableImage(image, describe_failure(error)) from error
 
 
-def describe_failure(path: Path, error: Exception) -> str:
+def describe_failure(error: Exception) -> str:
     if isinstance(error, FewLabelError):
         return str(error)
     if isinstance(error, Image.DecompressionBombError):
         return rasters.TOO_LARGE
     if isinstance(error, UnidentifiedImageError):
-        empty = path.stat().st_size == 0
-        return "the file is empty" if empty else "not an image in a format that fewlabel reads"
+        return "not an image in a format that fewlabel reads"
     if isinstance(error, OSError) and error.strerror:
         return f"cannot be opened ({error.strerror})"
     return f"damaged or cut short ({' '.join(str(error).split()) or type(error).__name__})"
 
 
-def _open(path: Path, rendering: Rendering, at_least: int | None) -> Image.Image:
-    require_regular(path)
-    with path.open("rb") as file:
-        head = file.read(32)
+def _read(file: BinaryIO, rendering: Rendering, at_least: int | None) -> Image.Image:
+    if not (head := file.read(32)):
+        raise FewLabelError("the file is empty")
+    file.seek(0)
     picture = None
     if rasters.is_tiff(head):
-        picture = rasters.read_tiff(path, rendering.value_range, rendering.bands)
+        picture = rasters.read_tiff(file, rendering.value_range, rendering.bands)
     if picture is None:
         # Given a path, Pillow maps some TIFFs into memory, and then misreads the turned ones.
-        with path.open("rb") as file:
-            picture = Image.open(file, formats=_FORMATS)
-            rasters.require_within_limit(picture.width * picture.height)
-            if at_least:
-                picture.draft("RGB", (at_least, at_least))
-            picture.load()
-            picture.getexif()  # a TIFF reads it from the open file
+        picture = Image.open(file, formats=_FORMATS)
+        rasters.require_within_limit(picture.width * picture.height)
+        if at_least:
+            picture.draft("RGB", (at_least, at_least))
+        picture.load()
         if rasters.is_deep_png(head):
-            picture = rasters.read_deep_png(path, rendering.value_range, picture)
-        elif picture.mode[0] in "IF":
-            picture = rasters.rescaled(picture, rendering.value_range)
-    ImageOps.exif_transpose(picture, in_place=True)
+            picture = rasters.read_deep_png(file, rendering.value_range, picture)
+    return _upright(picture, rendering, picture)
+
+
+def _upright(picture: Image.Image, rendering: Rendering, original: Image.Image) -> Image.Image:
+    turn = original.getexif().get(ExifTags.Base.Orientation, 1)
+    if picture.mode[0] in "IF":
+        picture = rasters.from_array(np.asarray(picture), rendering.value_range)
+    if turn != 1:
+        ImageOps.exif_transpose(rasters.oriented_as(picture, turn), in_place=True)
     return picture
 
 

@@ -1,7 +1,6 @@
 """Files that hold measurements rather than colours: more than 8 bits, floats, or extra bands."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,25 +33,36 @@ def is_deep_png(head: bytes) -> bool:
     return head.startswith(b"\x89PNG") and head[24:25] == b"\x10"
 
 
-def read_deep_png(path: Path, value_range: ValueRange, shallow: Image.Image) -> Image.Image:
+def read_deep_png(file: BinaryIO, value_range: ValueRange, shallow: Image.Image) -> Image.Image:
     import imagecodecs
 
-    values = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-    picture = _picture(values, value_range, has_alpha=values.shape[2] in (2, 4))
-    return _oriented_as(picture, shallow.getexif().get(ExifTags.Base.Orientation, 1))
+    file.seek(0)
+    picture = from_array(imagecodecs.png_decode(file.read()), value_range)
+    return oriented_as(picture, shallow.getexif().get(ExifTags.Base.Orientation, 1))
 
 
-def rescaled(deep: Image.Image, value_range: ValueRange) -> Image.Image:
-    return _picture(np.asarray(deep)[..., None], value_range, has_alpha=False)
+def from_array(pixels: NDArray[Any], value_range: ValueRange) -> Image.Image:
+    values = np.atleast_3d(pixels)
+    if (
+        values.ndim != 3
+        or values.shape[2] > 4
+        or not values.size
+        or values.dtype.kind not in "buif"
+    ):
+        raise FewLabelError(
+            f"has the shape {pixels.shape} and type {pixels.dtype}; give numbers of shape (height, "
+            "width) or (height, width, 3), with the channels last"
+        )
+    return _picture(values, value_range, has_alpha=values.shape[2] in (2, 4))
 
 
 def read_tiff(
-    path: Path, value_range: ValueRange, bands: tuple[int, int, int] | None
+    file: BinaryIO, value_range: ValueRange, bands: tuple[int, int, int] | None
 ) -> Image.Image | None:
     """The first page, or None for an ordinary picture, whose colour models Pillow knows best."""
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
+    with tifffile.TiffFile(file, name="image.tif") as tiff:
         page = tiff.pages.first
         require_within_limit(page.imagewidth * page.imagelength)
         model, n_bands = tifffile.PHOTOMETRIC(page.photometric).name, page.samplesperpixel
@@ -82,10 +92,10 @@ def read_tiff(
     picture = _picture(values, value_range, has_alpha, no_data)
     if model == "MINISWHITE":
         picture = picture.point(lambda level: 255 - level)
-    return _oriented_as(picture, int(orientation))
+    return oriented_as(picture, int(orientation))
 
 
-def _oriented_as(picture: Image.Image, orientation: int) -> Image.Image:
+def oriented_as(picture: Image.Image, orientation: int) -> Image.Image:
     picture.getexif()[ExifTags.Base.Orientation] = orientation
     return picture
 

@@ -9,7 +9,7 @@ from fewlabel.arrays import IntArray
 from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.methods.cospace.estimator import DeepCoSpace
-from fewlabel.methods.manifold.adapter import ManifoldAdapter, adapted_vectors
+from fewlabel.methods.manifold.adapter import ManifoldAdapter
 from fewlabel.methods.manifold.classifier import FewLabelClassifier
 from fewlabel.methods.protocol import Fit, Lesson, Method
 from fewlabel.methods.prototypes.hp import HPClassifier
@@ -40,10 +40,10 @@ class Prototypes:
     def fit(self, lesson: Lesson) -> Fit:
         classifier = Calibrated(self.published, ManifoldAdapter() if self.adapt else None)
         classifier.fit(lesson.vectors, lesson.codes, lesson.model_led)
-        return Fit(classifier, lesson.vectors, lesson.recipe)
+        return Fit(classifier, lesson.vectors, lesson.recipe, classifier.classifier_.forest_)
 
     def guess(self, lesson: Lesson) -> IntArray:
-        rows = adapted_vectors(lesson.pool().views) if self.adapt else lesson.vectors
+        rows = lesson.pool().adapted() if self.adapt else lesson.vectors
         return clone(self.published).fit(rows, lesson.codes).transduction_
 
     def explain(self, fit: Fit) -> dict[str, IntArray]:
@@ -58,7 +58,7 @@ class FineTuning:
 
     def fit(self, lesson: Lesson) -> Fit:
         classifier = clone(self.untrained).set_params(checkpoint=lesson.checkpoint)
-        classifier.fit(lesson.paths, lesson.codes, lesson.model_led, lesson.progress)
+        classifier.fit(lesson.images, lesson.codes, lesson.model_led, lesson.progress)
         return Fit(classifier, classifier.vectors_, classifier.recipe_)
 
     def guess(self, lesson: Lesson) -> IntArray:

@@ -8,8 +8,10 @@ from typing import NamedTuple, Protocol
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.calibration.classifier import DoubtingClassifier
+from fewlabel.files.images import AnyImage
 from fewlabel.files.vectors import Recipe
 from fewlabel.methods.manifold.pool import Pool
+from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.progress import SILENT, Progress
 
 
@@ -21,7 +23,7 @@ class Lesson:
     """With no columns, for a method that needs pixels."""
     codes: IntArray
     model_led: BoolArray | None = None
-    paths: Sequence[Path] = ()
+    images: Sequence[AnyImage] = ()
     recipe: Recipe | None = None
     checkpoint: Path | None = None
     progress: Progress = SILENT
@@ -43,6 +45,7 @@ class Fit(NamedTuple):
     vectors: FloatArray
     recipe: Recipe | None
     """The lesson's, unless the method makes its own vectors."""
+    forest: Forest | None = None
 
 
 class Method(Protocol):
@@ -51,7 +54,7 @@ class Method(Protocol):
 
     @property
     def needs_pixels(self) -> bool:
-        """Whether it reads the lesson's `paths`, and not its `vectors`."""
+        """Whether it reads the lesson's `images`, and not its `vectors`."""
 
     def fit(self, lesson: Lesson) -> Fit: ...
 

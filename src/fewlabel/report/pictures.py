@@ -2,17 +2,18 @@
 
 import base64
 import io
-from pathlib import Path
 
-from fewlabel.files.images import Rendering, UnreadableImage, decode
+from fewlabel.files.images import AnyImage, Rendering, UnreadableImage, decode
 
 THUMBNAIL_SIZE = 144
 MAX_THUMBNAIL_BYTES = 6000
 
 
-def as_jpeg(path: Path, rendering: Rendering, size: int, max_bytes: int | None = None) -> bytes:
+def as_jpeg(
+    image: AnyImage, rendering: Rendering, size: int, max_bytes: int | None = None
+) -> bytes:
     """The picture, no larger than `size` on either side."""
-    picture = decode(path, rendering, at_least=size)
+    picture = decode(image, rendering, at_least=size)
     picture.thumbnail((size, size))
     picture.info.clear()
     for quality in (80, 55, 30, 8) if max_bytes else (90,):
@@ -22,10 +23,10 @@ def as_jpeg(path: Path, rendering: Rendering, size: int, max_bytes: int | None =
     return file.getvalue()
 
 
-def thumbnail_address(path: Path, rendering: Rendering) -> str | None:
+def thumbnail_address(image: AnyImage, rendering: Rendering) -> str | None:
     """A `data:` address, or None where the file cannot be read."""
     try:
-        content = as_jpeg(path, rendering, THUMBNAIL_SIZE, MAX_THUMBNAIL_BYTES)
+        content = as_jpeg(image, rendering, THUMBNAIL_SIZE, MAX_THUMBNAIL_BYTES)
     except UnreadableImage:
         return None
     return "data:image/jpeg;base64," + base64.b64encode(content).decode()

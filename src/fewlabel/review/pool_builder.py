@@ -32,7 +32,7 @@ def embed_gradually(
         gathering = Gathering(source.names, source.skipped, embedder.recipe, cache.folder)
         next_count, not_before = _FIRST_POOL, time.monotonic() + _LEAST_SECONDS
         names, any_read = [source.names[row] for row in order], False
-        with closing(embedder.outcomes(source.path, names)) as outcomes:
+        with closing(embedder.outcomes(source.find, names)) as outcomes:
             for place, outcome in outcomes:
                 row, reason = int(order[place]), outcome if isinstance(outcome, str) else None
                 gathering.add(row, outcome)

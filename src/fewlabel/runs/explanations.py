@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fewlabel.arrays import FloatArray
-from fewlabel.calibration.wrapper import Calibrated
+from fewlabel.inference.scorers import NearestPrototype
 from fewlabel.neighbours.search import nearest
-from fewlabel.report.rendering import render
 from fewlabel.report.wording import percent
 
 if TYPE_CHECKING:
@@ -84,6 +83,8 @@ class Explanation:
         return " ".join([f"{self.file_name}:", *self.sentences(), *nearby])
 
     def _repr_html_(self) -> str:
+        from fewlabel.report.rendering import render
+
         shown = [
             (self.file_name, "this image"),
             *((e.file_name, f"given: {e.label}") for e in self.examples),
@@ -132,12 +133,9 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
 def _add_method_details(
     result: "Result", rows: Sequence[int], positions: FloatArray, explanations: list[Explanation]
 ) -> None:
-    classifier, fitted = result.model.classifier, result.fitted_rows
-    if isinstance(classifier, Calibrated):
-        inner = classifier.classifier_
-        deciding = inner.deciding_prototypes()
-        found = nearest(positions, inner.forest_.nodes.centre[deciding], 1)[0][:, 0]
-        for one, prototype in zip(explanations, deciding[found], strict=True):
+    scorer, fitted = result.model.classifier.scorer, result.fitted_rows
+    if isinstance(scorer, NearestPrototype):
+        for one, prototype in zip(explanations, scorer.nearest(positions), strict=True):
             one.prototype = int(prototype)
     if fitted is None:
         return

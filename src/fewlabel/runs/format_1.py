@@ -8,6 +8,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.folders import labels_from_folders
 from fewlabel.files.given import Picked, folded
 from fewlabel.files.label_table import TableRow, read_label_table
+from fewlabel.inference.store import read_model
 from fewlabel.progress import SILENT
 from fewlabel.runs import run_folder
 from fewlabel.runs.changes import Changes
@@ -39,10 +40,8 @@ def manifest_of(run: Path) -> Manifest:
 
 
 def _model_settings(run: Path) -> dict[str, Any]:
-    from fewlabel.models.store import load
-
     try:
-        model = load(run)
+        model = read_model(run)
     except FewLabelError:  # the labels matter more, and the options can be given again
         return {}
     settings: dict[str, Any] = {}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fewlabel.files.in_memory import is_dataset, labels_of_dataset
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.result import Result
@@ -23,8 +24,10 @@ def label(
 
     Parameters
     ----------
-    images : path
-        A folder of images, or a vectors file.
+    images : path, list, Embeddings or Dataset
+        A folder of images or a vectors file; a list of paths, bytes, PIL images or arrays; what
+        `embed` gave; or a Hugging Face dataset, whose `label` column serves if `labels` is None.
+        A path is named as it was given, and any other image by its position, from "0".
     labels : path, DataFrame, dict or Run, or a list of these, optional
         Tables, labels by file name, or other runs. They add to what `out` holds.
     out : path, optional
@@ -45,6 +48,8 @@ def label(
     backbone, weights, value_range, bands, exact, device, ray
         See `EmbeddingOptions`. The last two are not remembered.
     """
+    if labels is None and is_dataset(images):
+        labels, label_column = labels_of_dataset(images, label_column), None
     with open_run(out, images, settings, start_over=start_over, progress=progress) as run:
         run.give(labels, file_column, label_column)
         result = run.fit()

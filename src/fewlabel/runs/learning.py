@@ -1,24 +1,24 @@
 """From a run's vectors and labels to its result, by any method."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.calibration.doubts import Assessment
+from fewlabel.arrays import IntArray
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
+from fewlabel.inference.classifier import Assessment
+from fewlabel.inference.model import Model
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.protocol import Lesson, Method
-from fewlabel.models.model import Model
-from fewlabel.progress import Progress
 from fewlabel.runs.result import Result
 from fewlabel.runs.source import Source
 from fewlabel.runs.summary import summarise
 from fewlabel.runs.teachers import Teachers
 
-MAX_FITTED_ROWS, _ROWS_PER_BLOCK = 50_000, 30_000
+MAX_FITTED_ROWS = 50_000
 
 
 def encode(
@@ -66,21 +66,21 @@ def learn(
         vectors = vectors[fitted]
     progress.advance("Learning from a sample" if is_sampled else "Learning")
     n_own, fitted = len(fitted), np.r_[fitted, n + np.arange(len(teachers))]
-    paths = [source.path / name for name in names] + teachers.paths if method.needs_pixels else []
+    images = [*map(source.find, names), *teachers.paths] if method.needs_pixels else []
     lesson = Lesson(
         vectors=teachers.below(vectors),
         codes=codes[fitted],
         model_led=model_led_among(given, names, teachers)[fitted],
-        paths=paths,
+        images=images,
         recipe=embedded.recipe,
         checkpoint=checkpoint,
         progress=progress,
     )
     fit = method.fit(lesson)
 
-    classifier, model = fit.classifier, Model(classes, fit.classifier, fit.recipe)
+    classifier, model = fit.classifier, Model(classes, fit.classifier.fitted(), fit.recipe)
     if is_sampled:
-        answers = assess_in_blocks(model, embedded.vectors, progress)
+        answers = model.assess(embedded.vectors, progress)
         answers.flags[fitted[:n_own]] = classifier.flags_[:n_own]
     else:
         embedded = Embeddings(
@@ -90,7 +90,7 @@ def learn(
         answers = Assessment(*(column[:n] for column in whole))
     progress.advance("Summing up")
     result = Result(
-        images=source.path,
+        source=source,
         embedded=embedded,
         probabilities=answers.probabilities,
         novelty=answers.novelty,
@@ -99,16 +99,9 @@ def learn(
         given=given,
         fitted_rows=fitted,
         teachers=Teachers(teachers.names, teachers.labels, vectors=fit.vectors[n_own:]),
+        held_out=replace(classifier.held_out_, rows=fitted[classifier.held_out_.rows]),
+        forest=fit.forest,
         history=method.explain(fit),
     )
     result.summary = summarise(result, method.name)
     return result
-
-
-def assess_in_blocks(model: Model, vectors: FloatArray, progress: Progress) -> Assessment:
-    """Only the answers are kept, so the vectors may lie on disk."""
-    parts = []
-    for start in range(0, len(vectors), _ROWS_PER_BLOCK):
-        progress.advance("Labelling", start, len(vectors))
-        parts.append(model.assess(vectors[start : start + _ROWS_PER_BLOCK]))
-    return Assessment(*map(np.concatenate, zip(*parts, strict=True)))

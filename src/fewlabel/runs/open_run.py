@@ -21,7 +21,7 @@ from fewlabel.runs.changes import Imported
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.ledger import FOLDERS, PYTHON
 from fewlabel.runs.settings import OF_EMBEDDING, Settings, require_nothing_to_embed, settings_of
-from fewlabel.runs.source import PathLike, Source, require_outside
+from fewlabel.runs.source import PathLike, Source
 from fewlabel.runs.teachers import teachers_for
 
 if TYPE_CHECKING:
@@ -49,12 +49,12 @@ def open_run(
     stored = None if only_reads else run
     source = storage.find_source(run, images, only_reads, progress)
     if source.stored:
-        require_nothing_to_embed(source.path, chosen)
+        require_nothing_to_embed(source, chosen)
     # A mistake in the settings is found before anything is made or moved.
     Settings(**({} if start_over else storage.read_manifest(run).settings)).changed(chosen)
     with ExitStack() as stack:
         if stored:
-            require_outside(source.path, stored)
+            source.require_outside(stored)
             require_writable(stored)
             run_folder.require_room(stored)
             refusal = f"Another fewlabel is using {stored}. Stop it, or go on in its page."
@@ -92,8 +92,10 @@ class OpenRun:
 
     def remember(self) -> None:
         manifest, images = self.holdings.manifest, self.source.path
-        manifest.settings, manifest.images = self.settings.remembered(), str(images.absolute())
-        manifest.images_from_here = run_folder.seen_from(self.folder, images)
+        manifest.settings = self.settings.remembered()
+        if self.source.is_place:
+            manifest.images = str(images.absolute())
+            manifest.images_from_here = run_folder.seen_from(self.folder, images)
         if self.folder:
             manifest.write(self.folder)
 
@@ -106,7 +108,8 @@ class OpenRun:
     def catch_up(self) -> None:
         held = self.holdings
         held.follow_moves(self.settings.embedding)
-        if FOLDERS in held.ledger.first_heard and self.settings.class_folders is not False:
+        has_folders = self.source.is_place and FOLDERS in held.ledger.first_heard
+        if has_folders and self.settings.class_folders is not False:
             held.give_folders()
         held.take_in_edits()
 
@@ -228,7 +231,7 @@ class OpenRun:
     def _read_folders(self) -> None:
         if self.settings.class_folders:
             self.holdings.give_folders()
-        elif self.settings.class_folders is None:
+        elif self.settings.class_folders is None and self.source.is_place:
             self.holdings.begin_with_folders()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewlabel.files.atomic import copy_aside, replacing, sha256, unused_sibling
 from fewlabel.files.sheets import ROWS_IN_A_SHEET, as_text, write_csv
-from fewlabel.models.store import save
+from fewlabel.inference.store import save
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.reporting import write_report

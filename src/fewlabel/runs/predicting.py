@@ -6,15 +6,25 @@ from typing import Any
 
 from fewlabel.embedding.options import Device, EmbeddingOptions
 from fewlabel.errors import FewLabelError
-from fewlabel.models.model import Model
-from fewlabel.models.store import load
+from fewlabel.inference.model import Model
+from fewlabel.inference.store import load
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs import run_folder
-from fewlabel.runs.learning import assess_in_blocks
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.result import Result
+from fewlabel.runs.settings import require_nothing_to_embed
 from fewlabel.runs.source import PathLike
 from fewlabel.runs.summary import summarise
+
+
+def model_from(model: Any) -> Model:
+    """From a run, a model's file, or a fitted estimator."""
+    model = load(model) if isinstance(model, str | os.PathLike) else model
+    if isinstance(model, Model):
+        return model
+    from fewlabel.methods.as_model import as_model
+
+    return as_model(model)
 
 
 def predict(
@@ -27,12 +37,12 @@ def predict(
     ray: str | None = None,
     progress: Progress = SILENT,
 ) -> Result:
-    """Label a folder of images, or a vectors file, with a model, a model file or a run.
+    """Label images, in any form that `label` takes, with a model, a model file or a run.
 
     The images are embedded as the model says. `weights` is needed only on a machine that
     cannot get the backbone's weights otherwise.
     """
-    model = Model.around(load(model) if isinstance(model, str | os.PathLike) else model)
+    model = model_from(model)
     last_method = None if out is None else run_folder.read_summary(Path(out)).get("method")
     refusal = FewLabelError(f"{out} holds a run with given labels. Choose another --out.")
     if last_method not in (None, "predict"):
@@ -41,11 +51,13 @@ def predict(
         source, held = run.source, run.holdings
         if last_method is None and held.ledger.labelled():
             raise refusal
+        if source.stored:
+            require_nothing_to_embed(source, {"weights": weights, "ray": ray})
         recipe = None if source.stored else model.require_recipe()
         embedded = source.embed(EmbeddingOptions(weights=weights, device=device, ray=ray), recipe)
-        model.require_fitting(embedded, source.path)
-        chances, novelty, flags = assess_in_blocks(model, embedded.vectors, progress)
-        result = Result(source.path, embedded, chances, novelty, flags, model, held.given())
+        model.require_fitting(embedded, source)
+        chances, novelty, flags = model.assess(embedded.vectors, progress)
+        result = Result(source, embedded, chances, novelty, flags, model, held.given())
         result.summary = summarise(result, "predict")
         if out is not None:
             run.embed_as(recipe, weights)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray, unit_rows
-from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.files.atomic import replacing
 from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.neighbours.bursts import mean_pair_distance
@@ -99,8 +98,8 @@ def _section(
     typical = rng.permutation(by_confidence[len(predicted) // 2 :])[:_PER_ROW]
 
     rows = np.sort(rng.permutation(members)[:_ROWS_PER_CLASS])
-    if isinstance(classifier := result.model.classifier, Calibrated):
-        forest, positions, owner = classifier.classifier_.forest_, result.positions(rows), code
+    if result.forest:
+        forest, positions, owner = result.forest, result.positions(rows), code
     else:  # other methods have no prototypes, so Algorithm 1 is run on the class as it came out
         positions, owner = unit_rows(result.vectors[rows]), 0
         spread = max(mean_pair_distance(positions), 1e-6)

@@ -1,28 +1,31 @@
 """What a run found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
-from fewlabel.calibration.classifier import DoubtingClassifier
-from fewlabel.calibration.discovery import NO_GROUP
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
+from fewlabel.files.label_table import GIVEN, PREDICTED
 from fewlabel.files.vectors import Embeddings
-from fewlabel.models.model import Model
+from fewlabel.inference.model import Model
 from fewlabel.report.pictures import thumbnail_address
-from fewlabel.report.rendering import render
 from fewlabel.report.wording import weakest_first
 from fewlabel.runs.explanations import Explanation, explain
+from fewlabel.runs.source import Source
 from fewlabel.runs.teachers import Teachers
+
+if TYPE_CHECKING:
+    from fewlabel.methods.prototypes.forest import Forest
 
 _CLASSES_IN_NOTEBOOK, _PICTURES_IN_NOTEBOOK = 25, 4
 
@@ -48,7 +51,7 @@ class Result:
         What `summary.json` holds.
     """
 
-    images: Path
+    source: Source
     embedded: Embeddings
     probabilities: FloatArray
     novelty: FloatArray
@@ -59,6 +62,9 @@ class Result:
     """The rows that the model was fitted on, in order. None for `predict`."""
     teachers: Teachers = field(default_factory=Teachers)
     """Labelled pictures that are not among the images. Their rows follow the images' own."""
+    held_out: HeldOut | None = None
+    """The answers for labelled images when they were left out. None for `predict`."""
+    forest: "Forest | None" = None
     history: dict[str, IntArray] = field(default_factory=dict)
     """What the method tells of each fitted row: see `Method.explain`."""
     n_renamings: int = 0
@@ -77,17 +83,40 @@ class Result:
         vectors = self.vectors[numbers.clip(max=n - 1)].astype(np.float32)
         if (absent := numbers >= n).any():
             vectors[absent] = self.teachers.vectors[numbers[absent] - n]
-        seeing = getattr(self.model.classifier, "positions", unit_rows)
-        return seeing(vectors)
+        return self.model.classifier.positions(vectors)
 
     def thumbnail(self, file_name: str) -> str | None:
-        """A small picture as a `data:` address, where the run was made from a folder."""
+        """A small picture as a `data:` address, unless the run was made from vectors."""
         rendering = self.model.recipe.rendering if self.model.recipe else Rendering()
-        return (
-            thumbnail_address(self.images / file_name, rendering) if self.images.is_dir() else None
-        )
+        if self.source.stored or file_name not in self.source.rows:
+            return None
+        return thumbnail_address(self.source.find(file_name), rendering)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row per image: the columns of `labels.csv`, and `novelty`."""
+        try:
+            import pandas as pd
+        except ImportError:
+            raise FewLabelError("to_pandas needs pandas: pip install pandas") from None
+        columns = {
+            "file_name": self.file_names,
+            "label": self.labels,
+            "source": np.where(self.is_given, GIVEN, PREDICTED),
+            "predicted": self.predicted,
+            "confidence": self.confidence,
+            "flag": self.flags,
+            "new_group": pd.arrays.IntegerArray(self.groups + 1, mask=self.groups < 0),
+            "novelty": self.novelty,
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def images(self) -> Path:
+        return self.source.path
 
     def _repr_html_(self) -> str:
+        from fewlabel.report.rendering import render
+
         pictures = {}
         for name in weakest_first(self.summary)[:_CLASSES_IN_NOTEBOOK]:
             rows = np.flatnonzero((self.labels == name) & ~self.is_given)
@@ -110,19 +139,12 @@ class Result:
     @cached_property
     def groups(self) -> IntArray:
         """Per image, its group of images that are unlike every labelled class, from 0, or -1."""
-        if not isinstance(classifier := self.model.classifier, DoubtingClassifier):
+        if not (calibration := self.model.classifier.calibration):
             return np.full(len(self.file_names), NO_GROUP)
         known = self.held_out.rows if self.held_out else np.empty(0, int)
         known = known[known < len(self.file_names)]
-        return classifier.calibration_.groups(self.novelty, known, self.positions)
-
-    @property
-    def held_out(self) -> HeldOut | None:
-        """The answers for labelled images when they were left out. None for `predict`."""
-        if self.fitted_rows is None:
-            return None
-        held_out = self.model.classifier.held_out_
-        return replace(held_out, rows=self.fitted_rows[held_out.rows])
+        labelled = calibration.references, calibration.reference_codes
+        return groups_in_pool(self.novelty, known, *labelled, self.positions)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.file_names)} images in {len(self.classes)} classes>"

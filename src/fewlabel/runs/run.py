@@ -25,8 +25,8 @@ class Run:
     ----------
     folder : path
         It is opened, or created.
-    images : path, optional
-        A folder of images, or a vectors file. It is remembered.
+    images : optional
+        As for `label`. A folder or a vectors file is remembered.
     start_over : bool
         Begin with no labels and default settings. The old journal is kept beside the new one.
     **settings
@@ -104,7 +104,7 @@ class Run:
     def _open(self, only_reads: bool = False) -> AbstractContextManager[OpenRun]:
         place, source = read_manifest(self.folder).find_images(self.folder), self._source
         is_current = source.is_unchanged() and place == source.path.absolute()
-        images = source if is_current else place
+        images = source if is_current or not source.is_place else place
         return open_run(
             self.folder, images, self._machine, only_reads=only_reads, progress=self._progress
         )

@@ -84,12 +84,13 @@ class Settings:
 
 def settings_of(recipe: Recipe) -> dict[str, Any]:
     """Those that make vectors as `recipe` does, or as it did before any fine-tuning."""
-    is_exact = recipe.backbone == DEFAULT_BACKBONE and not (recipe.rounded or recipe.tuning)
+    is_exact = not (recipe.rounded or recipe.tuning)
     return {"backbone": recipe.backbone, "exact": is_exact, **vars(recipe.rendering)}
 
 
-def require_nothing_to_embed(vectors: Path, chosen: dict[str, Any]) -> None:
-    if any(chosen.get(name) not in (None, getattr(Settings, name)) for name in OF_EMBEDDING):
+def require_nothing_to_embed(vectors: object, chosen: dict[str, Any]) -> None:
+    options = (*OF_EMBEDDING, "ray")
+    if any(chosen.get(name) not in (None, getattr(Settings, name)) for name in options):
         raise FewLabelError(
             f"{vectors} already holds vectors, so the options for embedding would do nothing. "
             "Leave them out, or give the folder of images."

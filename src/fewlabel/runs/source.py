@@ -8,18 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewlabel.arrays import FloatArray
 from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.embedder import Find, digest_of
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import embed_files, with_cache
+from fewlabel.embedding.pipeline import embed_named, with_cache
 from fewlabel.errors import FewLabelError
-from fewlabel.files.atomic import require_writable, sha256, stamp_of
+from fewlabel.files.atomic import require_writable, stamp_of
 from fewlabel.files.folders import find_images
-from fewlabel.files.images import Rendering, why_unreadable
+from fewlabel.files.images import AnyImage, Rendering, content_digest, why_unreadable
+from fewlabel.files.in_memory import listed
 from fewlabel.files.vectors import DIGEST_LENGTH, Embeddings, Recipe, read_vectors
 from fewlabel.progress import SILENT, Progress
 from fewlabel.threads import threaded_map
@@ -42,7 +44,7 @@ def comparable(digest: str, other: str) -> bool:
 
 @dataclass
 class Source:
-    """A folder of images as it was when it was opened, or a vectors file that stands for one."""
+    """A folder of images as it was when it was opened, a list of images, or their vectors."""
 
     path: Path
     names: list[str]
@@ -50,20 +52,33 @@ class Source:
     stored: Embeddings | None = None
     progress: Progress = SILENT
     known_digests: dict[str, str] = field(default_factory=dict)
-    _stamp: tuple[object, ...] = ()
+    is_place: bool = True
+    """False for what a program handed over, which a run cannot find again by `path`."""
+    in_memory: Find | None = None
+    _stamp: tuple[int, ...] = ()
 
     @classmethod
-    def open(cls, images: PathLike, progress: Progress = SILENT) -> "Source":
+    def open(cls, images: Any, progress: Progress = SILENT) -> "Source":
+        if isinstance(images, Embeddings):
+            return cls(Path(), images.file_names, images.skipped, images, progress, is_place=False)
         if not isinstance(images, str | os.PathLike):
-            raise FewLabelError(
-                f"The images are a {type(images).__name__}. Give the path of a folder or of an "
-                ".npz file. For vectors in memory, use FewLabelClassifier."
-            )
+            names, find, are_files = listed(images)
+            if not names:
+                raise FewLabelError("The list of images is empty.")
+            in_memory = None if are_files else find
+            distinct = list(dict.fromkeys(names))
+            return cls(Path(), distinct, progress=progress, is_place=False, in_memory=in_memory)
         path = Path(images)
         if not path.is_file():
             return cls(path, *find_images(path), progress=progress)
         stamp, stored = stamp_of(path), read_vectors(path)
         return cls(path, stored.file_names, stored.skipped, stored, progress, _stamp=stamp)
+
+    def __str__(self) -> str:
+        return str(self.path) if self.is_place else "what was given"
+
+    def find(self, name: str) -> AnyImage:
+        return self.in_memory(name) if self.in_memory else self.path / name
 
     def is_unchanged(self) -> bool:
         """Whether it can serve again. A folder is always listed anew, since a project grows."""
@@ -106,12 +121,12 @@ class Source:
                 return [stored.digests[row] for row in rows]
             return [_vector_digest(stored.vectors[row]) for row in rows]
         if len(names) <= _FILES_WORTH_A_CACHE:
-            return [_file_digest(self.path / name, None) for name in names]
+            return [_image_digest(self.find(name), None) for name in names]
 
         def through(cache: Cache) -> list[str]:
             def work(start: int) -> list[str]:
                 part = names[start : start + _FILES_PER_TASK]
-                return [_file_digest(self.path / name, cache) for name in part]
+                return [_image_digest(self.find(name), cache) for name in part]
 
             digests: list[str] = []
             for part in threaded_map(work, range(0, len(names), _FILES_PER_TASK)):
@@ -126,7 +141,9 @@ class Source:
         """With `digests`, which a vectors file from another program does not hold."""
         if self.stored is not None:
             return self._with_digests(self.stored)
-        embedded = embed_files(self.path, self.names, self.skipped, options, self.progress, recipe)
+        embedded = embed_named(
+            self.in_memory or self.path, self.names, self.skipped, options, self.progress, recipe
+        )
         self.known_digests.update(zip(embedded.file_names, embedded.digests or (), strict=True))
         return self._with_some(embedded)
 
@@ -134,14 +151,14 @@ class Source:
         """Of a few of the images. Those that cannot be read are left out."""
         if self.stored is None:
             local = replace(options, ray=None)
-            return embed_files(self.path, names, {}, local, self.progress)
+            return embed_named(self.in_memory or self.path, names, {}, local, self.progress)
         vectors = self.stored.vectors[[self.rows[name] for name in names]]
         return self._with_digests(Embeddings(list(names), vectors, {}, self.stored.recipe))
 
     def readable(self, options: EmbeddingOptions) -> Embeddings:
         """Which images can be read, with no vectors: for a method that makes its own."""
         rendering, skipped = Rendering(options.value_range, options.bands), dict(self.skipped)
-        reasons = threaded_map(lambda name: why_unreadable(self.path / name, rendering), self.names)
+        reasons = threaded_map(lambda name: why_unreadable(self.find(name), rendering), self.names)
         for done, (name, reason) in enumerate(zip(self.names, reasons, strict=True), 1):
             self.progress.advance("Checking", done, len(self.names))
             if reason:
@@ -157,11 +174,15 @@ class Source:
     def _with_some(self, embedded: Embeddings) -> Embeddings:
         if not embedded.file_names:
             name, reason = next(iter(embedded.skipped.items()))
-            raise FewLabelError(f"No image in {self.path} can be read. {name}: {reason}.")
+            raise FewLabelError(f"No image in {self} can be read. {name}: {reason}.")
         return embedded
 
+    def require_outside(self, out: Path) -> None:
+        if self.is_place:
+            require_outside(self.path, out)
+
     def prepare_output_file(self, out: Path) -> None:
-        require_outside(self.path, out)
+        self.require_outside(out)
         if out.is_dir():
             raise FewLabelError(f"{out} is a folder. Give --out the name of a file.")
         require_writable(out.parent)
@@ -172,14 +193,16 @@ def _vector_digest(vector: FloatArray) -> str:
     return _OF_A_VECTOR + hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
 
 
-def _file_digest(path: Path, cache: Cache | None) -> str:
+def _image_digest(image: AnyImage, cache: Cache | None) -> str:
     """An empty file is no picture yet: its label waits for the copy that will replace it."""
     with suppress(OSError):
-        if path.is_file() and path.stat().st_size:
-            return (cache.digest if cache else sha256)(path)[:DIGEST_LENGTH]
+        if not isinstance(image, Path) or image.stat().st_size:
+            return (digest_of(image, cache) if cache else content_digest(image))[:DIGEST_LENGTH]
     return ""
 
 
 def require_outside(images: Path, out: Path) -> None:
-    if out.resolve().is_relative_to(images.resolve()):
+    """By identity, since a name in other letter case is the same folder on most laptops."""
+    out = out.resolve()
+    if images.exists() and any(p.exists() and p.samefile(images) for p in (out, *out.parents)):
         raise FewLabelError(f"{out} lies in {images}, which is only read. Move --out.")

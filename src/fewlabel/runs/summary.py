@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fewlabel.arrays import BoolArray
-from fewlabel.calibration.doubts import Flag
 from fewlabel.calibration.estimates import (
     Measured,
     checks_needed,
@@ -16,6 +15,7 @@ from fewlabel.calibration.estimates import (
 )
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.files.given import GivenLabels, Picked, folded
+from fewlabel.inference.classifier import Flag
 from fewlabel.report.wording import class_strength
 from fewlabel.runs.result import Result
 from fewlabel.runs.run_folder import FORMAT_VERSION
@@ -49,7 +49,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
             "random_labels_needed": checks_needed(expected or 0.5),
             "on_held_out_labels": _on_held_out_labels(result),
         },
-        "unlabelled_images": held_out and _use_of_pool(result.model.classifier, held_out),
+        "unlabelled_images": held_out and _use_of_pool(held_out),
         "needs_labels": _needing_labels(classes, given + taught) if held_out else [],
         "new_groups": np.bincount(result.groups + 1)[1:].tolist(),
         "classes": classes,
@@ -85,16 +85,16 @@ def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
     return _rounded(measure(sum(right), len(right))) if right else None
 
 
-def _use_of_pool(classifier: Any, held_out: HeldOut) -> dict[str, Any] | None:
+def _use_of_pool(held_out: HeldOut) -> dict[str, Any] | None:
     if held_out.baseline_scores is None:
         return None
     votes = held_out.votes(held_out.testable)
     with_pool = round(votes[held_out.right].sum())
     without = round(votes[held_out.baseline_scores.argmax(axis=1) == held_out.codes].sum())
     verdict = "unclear"
-    if classifier.pool_reliance_ < _STEPPED_BACK_BELOW:
+    if held_out.pool_reliance < _STEPPED_BACK_BELOW:
         verdict = "set aside"
-    elif classifier.pool_reliance_ > _HELPED_ABOVE and with_pool > without:
+    elif held_out.pool_reliance > _HELPED_ABOVE and with_pool > without:
         verdict = "helped"
     counts = {
         "labels_tested": round(votes.sum()),

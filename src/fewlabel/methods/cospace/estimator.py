@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -11,20 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked_rows
-from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
-from fewlabel.calibration.doubts import Calibration, suspects_by_ridge
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked
+from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
+from fewlabel.calibration.doubts import fit_calibration, suspects_by_ridge
 from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.ridge import linear_scores
 from fewlabel.calibration.temperature import fit_sharpness
 from fewlabel.embedding.backbones import UNTRAINED, recipe_for
 from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.devices import choose_device
+from fewlabel.embedding.embedder import digest_of
+from fewlabel.embedding.libraries import import_torch
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
-from fewlabel.embedding.pipeline import as_image_paths, vectors_of, with_cache
-from fewlabel.embedding.runtimes import choose_device
+from fewlabel.embedding.pipeline import ImageEmbedder, with_cache
 from fewlabel.errors import FewLabelError
-from fewlabel.files.images import UnreadableImage, describe_failure
+from fewlabel.files.images import AnyImage, UnreadableImage, describe_failure
+from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Recipe
+from fewlabel.inference.classifier import Classifier
+from fewlabel.inference.scorers import Linear, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
 from fewlabel.methods.cospace.rounds import Rounds, fit_last_layer
 from fewlabel.methods.cospace.selection import CRITERIA
@@ -120,7 +123,8 @@ class DeepCoSpace(DoubtingClassifier):
     ) -> Self:
         """`y` is -1 for unlabelled images. Of those, 25,000 at most take part in the rounds."""
         self.check_parameters()
-        if (paths := as_image_paths(X)) is None:
+        import_torch("Deep Co-Space")
+        if (paths := as_images(X)) is None:
             raise FewLabelError("DeepCoSpace trains on pictures. Give it a list of image files.")
         self.classes_, codes = encode_labels(y, len(paths))
         require_two_classes(self.classes_)
@@ -158,7 +162,7 @@ class DeepCoSpace(DoubtingClassifier):
         held_out = HeldOut(rows, codes[rows], bursts, scores[rows], tested=tested)
         held_out.scores[tested] = state.held_out_scores[self.kept_round_]
         sharpness = fit_sharpness(held_out, usable, scores, guess=1.0)
-        self.calibration_ = Calibration.fit(sharpness, held_out, positions[rows])
+        self.calibration_ = fit_calibration(sharpness, held_out, positions[rows])
         # The tuned network has learned the wrong labels too, so the frozen one is asked.
         self._conclude(held_out, suspects_by_ridge(held_out, frozen[known]), [(scores, positions)])
         return self
@@ -190,7 +194,7 @@ class DeepCoSpace(DoubtingClassifier):
         )
 
     def _prepare(
-        self, paths: list[Path], cache: Cache, progress: Progress
+        self, paths: list[AnyImage], cache: Cache, progress: Progress
     ) -> tuple[Any, Recipe, list[str]]:
         from fewlabel.embedding.network import load_network
         from fewlabel.methods.cospace.training import Tuner
@@ -198,25 +202,30 @@ class DeepCoSpace(DoubtingClassifier):
         options, digests = self._options(), []
         for path in paths:
             try:
-                digests.append(cache.digest(path))
+                digests.append(digest_of(path, cache))
             except OSError as error:
-                raise UnreadableImage(path, describe_failure(path, error)) from None
+                raise UnreadableImage(path, describe_failure(error)) from None
         recipe = recipe_for(options, cache, progress, to_train=True)
         progress.advance("Preparing the network")
-        network, device = load_network(recipe, options, cache, progress), choose_device(self.device)
+        network, device = (
+            load_network(recipe, options, cache, progress),
+            choose_device(self.device, progress),
+        )
         tuner = Tuner(network, recipe, self.trained_share, self.autoencoder, device, progress)
         tuner.read(paths, cache.folder)
         return tuner, recipe, digests
 
-    def _embed(self, paths: list[Path], progress: Progress = SILENT) -> FloatArray:
-        return vectors_of(paths, self.recipe_, self._options(), progress)
+    def _embed(self, paths: list[AnyImage], progress: Progress = SILENT) -> FloatArray:
+        return ImageEmbedder(self.recipe_, self._options()).vectors(paths, progress)
 
-    def _read(self, X: Any) -> Iterator[Readings]:
-        """`X` is image files, or the vectors that `recipe_` made of them."""
+    def fitted(self) -> Classifier:
+        return Classifier(self.n_features_in_, [], Linear(self.last_layer_), self.calibration_)
+
+    def _vectors(self, X: Any) -> FloatArray:
+        """`X` is images, or the vectors that `recipe_` made of them."""
         check_is_fitted(self)
-        paths = as_image_paths(X)
-        vectors = checked_rows(self, X if paths is None else self._embed(paths), reset=False)
-        yield linear_scores(vectors, self.last_layer_), vectors
+        images = as_images(X)
+        return checked(self, X if images is None else self._embed(images), reset=False)
 
 
 def _hold_out(

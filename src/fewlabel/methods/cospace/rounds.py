@@ -11,9 +11,9 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.calibration.ridge import linear_scores
 from fewlabel.errors import counted
 from fewlabel.files.atomic import replacing
+from fewlabel.inference.scorers import linear_scores
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.cospace.selection import best_round, candidates, select
 from fewlabel.progress import Progress

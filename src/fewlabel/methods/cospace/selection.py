@@ -7,7 +7,6 @@ import numpy as np
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.cospace.mining import Candidates, mine
-from fewlabel.methods.manifold.adapter import adapted_vectors
 from fewlabel.methods.manifold.classifier import FewLabelClassifier
 from fewlabel.methods.manifold.pool import Pool
 
@@ -35,7 +34,7 @@ def candidates(
         return mine(*features, codes, transformation=criterion == "published", seed=seed)
     # The default method sees only given labels, so a mined mistake cannot vouch for the next.
     pools = [Pool.of(each, given) for each in features]
-    before, after = (adapted_vectors(pool.views) for pool in pools)
+    before, after = (pool.adapted() for pool in pools)
     found = mine(before, after, codes, seed=seed)
     guide = FewLabelClassifier.on(pools[1]).relabel(given).label_distributions_
     support = guide[found.rows, found.labels] - _LEAST_CONFIDENCE

@@ -17,8 +17,8 @@ from fewlabel.arrays import FloatArray, IntArray, unit_rows
 from fewlabel.embedding.backbones import CLASS_AND_PATCHES, UNTRAINED
 from fewlabel.embedding.network import Network
 from fewlabel.embedding.options import Device
-from fewlabel.embedding.runtimes import BATCH_SIZE, start_runtime
-from fewlabel.files.images import read_square
+from fewlabel.embedding.runtimes import BATCH_SIZE, for_module
+from fewlabel.files.images import AnyImage, read_resized
 from fewlabel.files.vectors import Recipe
 from fewlabel.methods.cospace.splitting import split_network
 from fewlabel.methods.cospace.swwae import RECONSTRUCTION_WEIGHT, WhatWhere
@@ -52,19 +52,27 @@ class Tuner:
             self._what_where = WhatWhere(network).to(device) if autoencoder else None
         self._network = network
 
-    def read(self, paths: Sequence[Path], folder: Path) -> None:
+    def read(self, paths: Sequence[AnyImage], folder: Path) -> None:
         """Keep the tail's input for each of `paths`, in a nameless file in `folder`."""
         trunk, recipe, run = self._trunk, self._recipe, None
         if trunk is not None:
             named = replace(recipe, layer=f"before the last {self._share:.4f}")
-            run = start_runtime(
-                named, lambda: trunk, self._device, folder / "networks", usable_cores()
+            run = for_module(
+                f"{named.to_json()} singly",
+                lambda: trunk,
+                recipe.size,
+                self._device,
+                folder / "networks",
+                rounded=True,
+                n_cores=usable_cores(),
             )
 
         def work(start: int) -> NDArray[Any]:
             batch = paths[start : start + BATCH_SIZE]
-            pixels = np.stack([read_square(path, recipe.rendering, recipe.size) for path in batch])
-            return run(pixels).clip(-65000, 65000).astype(np.float16) if run else pixels
+            pixels = np.stack(
+                [read_resized(path, recipe.rendering, (recipe.size, recipe.size)) for path in batch]
+            )
+            return run(pixels)[0].clip(-65000, 65000).astype(np.float16) if run else pixels
 
         with (
             tempfile.TemporaryFile(dir=folder) as file,

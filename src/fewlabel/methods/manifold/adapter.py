@@ -7,16 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewlabel.arrays import FloatArray, blocks, checked, unit_rows
+from fewlabel.arrays import FloatArray, blocks, checked
 from fewlabel.labels import UNLABELLED, encode_labels
-from fewlabel.methods.manifold.geometry import split
-from fewlabel.methods.manifold.head import WHITENED_SHARE
 from fewlabel.methods.manifold.pool import sample_geometry
-
-
-def adapted_vectors(views: FloatArray) -> FloatArray:
-    smoothed, whitened, _ = split(views.astype(np.float32))
-    return unit_rows(np.hstack([smoothed, WHITENED_SHARE**0.5 * whitened]))
 
 
 class ManifoldAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -38,7 +31,7 @@ class ManifoldAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         rows = checked(self, X, reset=False)
         adapted = np.empty((len(rows), self._n_features_out), np.float32)
         for block in blocks(*rows.shape):
-            adapted[block] = adapted_vectors(self.geometry_.views(rows[block]))
+            adapted[block] = self.geometry_.transform(rows[block])
         return adapted
 
     @property

@@ -1,6 +1,5 @@
 """The default method."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -8,15 +7,18 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel.arrays import FloatArray, IntArray, blocks, checked
-from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
-from fewlabel.calibration.doubts import Calibration, suspects
+from fewlabel.arrays import IntArray, blocks, checked
+from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
+from fewlabel.calibration.discovery import groups_in_pool
+from fewlabel.calibration.doubts import fit_calibration, suspects
 from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.ridge import RIDGE_SHARPNESS, linear_scores
+from fewlabel.calibration.ridge import RIDGE_SHARPNESS
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
 from fewlabel.errors import FewLabelError
+from fewlabel.inference.classifier import Classifier
+from fewlabel.inference.geometry import split
+from fewlabel.inference.scorers import LinearOnViews, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
-from fewlabel.methods.manifold.geometry import positions
 from fewlabel.methods.manifold.head import fit_head
 from fewlabel.methods.manifold.pool import Pool
 
@@ -56,8 +58,9 @@ class FewLabelClassifier(DoubtingClassifier):
 
     def new_groups(self) -> IntArray:
         """Per fitted row, its group of rows that are unlike every labelled class, or -1."""
-        return self.calibration_.groups(
-            self.novelty_, self.held_out_.rows, lambda rows: positions(self.pool_.views_of(rows))
+        labelled = self.calibration_.references, self.calibration_.reference_codes
+        return groups_in_pool(
+            self.novelty_, self.held_out_.rows, *labelled, self.pool_.positions_of
         )
 
     def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
@@ -83,7 +86,14 @@ class FewLabelClassifier(DoubtingClassifier):
             tested = fit_head(*evidence, sample, len(classes))
             head.held_out[teaching] = tested.held_out
             head.held_out_plain[teaching] = tested.held_out_plain
-        held_out = HeldOut(rows, codes[rows], bursts, head.held_out, head.held_out_plain)
+        held_out = HeldOut(
+            rows,
+            codes[rows],
+            bursts,
+            head.held_out,
+            head.held_out_plain,
+            pool_reliance=head.pool_reliance,
+        )
 
         # Held-out scores exist for the first fit only, so the final fit is made as confident as
         # the first may be. It is about as often right.
@@ -91,18 +101,15 @@ class FewLabelClassifier(DoubtingClassifier):
         first_sharpness = fit_sharpness(held_out, usable, first, RIDGE_SHARPNESS)
         confidence = min(mean_confidence(first, first_sharpness), 0.999)
         sharpness = sharpness_for(linear_scores(sample, head.weights), confidence)
-        self.calibration_ = Calibration.fit(sharpness, held_out, positions(labelled))
-        readings = (self._reading(pool.views_of(block)) for block in blocks(*pool.views.shape))
-        self._conclude(held_out, suspects(held_out, positions(labelled), first_sharpness), readings)
+        positions, scorer = pool.positions_of(rows), LinearOnViews(pool.geometry, head.weights)
+        self.calibration_ = fit_calibration(sharpness, held_out, positions)
+        readings = (scorer.read_views(split(pool.views_of(b))) for b in blocks(*pool.views.shape))
+        self._conclude(held_out, suspects(held_out, positions, first_sharpness), readings)
         return self
 
-    def _read(self, X: ArrayLike) -> Iterator[Readings]:
-        rows = checked(self, X, reset=False)
-        for block in blocks(*rows.shape):
-            yield self._reading(self.geometry_.views(rows[block]).astype(np.float32))
-
-    def _reading(self, views: FloatArray) -> Readings:
-        return linear_scores(views, self.weights_), positions(views)
+    def fitted(self) -> Classifier:
+        scorer = LinearOnViews(self.geometry_, self.weights_)
+        return Classifier(self.n_features_in_, [], scorer, self.calibration_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import entr, expit, softmax
 
 from fewlabel.arrays import FloatArray, IntArray, unit_rows
-from fewlabel.calibration.ridge import linear_scores, ridge
+from fewlabel.calibration.ridge import ridge
+from fewlabel.inference.scorers import linear_scores
+from fewlabel.methods.manifold.geometry import WHITENED_SHARE
 from fewlabel.neighbours.graphs import averaging
 
-WHITENED_SHARE = 0.12
 _PENALTY, _PLAIN_PENALTY, _POOL_PENALTY = 0.15, 0.1, 0.05
 _PLAIN_SHARE, _PLAIN_SHARE_WHEN_SKEWED = 0.05, 10.0
 # Ridge scores of one-hot labels run from about 0 to 1. These turn them into rough probabilities.

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_rows
+from fewlabel.inference.geometry import Geometry, split
 from fewlabel.labels import UNLABELLED
-from fewlabel.methods.manifold.geometry import MAX_ANCHORS, Geometry, learn_geometry, split
+from fewlabel.methods.manifold.geometry import MAX_ANCHORS, learn_geometry
 from fewlabel.neighbours.bursts import find_bursts
 from fewlabel.neighbours.sampling import sample_rows
 
@@ -44,6 +45,12 @@ class Pool:
 
     def views_of(self, rows: IntArray | slice) -> FloatArray:
         return self.views[rows].astype(np.float32)
+
+    def positions_of(self, rows: IntArray) -> FloatArray:
+        return self.geometry.positions(split(self.views_of(rows)))
+
+    def adapted(self) -> FloatArray:
+        return self.geometry.adapted(split(self.views_of(slice(None))))
 
     def bursts_among(self, rows: IntArray) -> IntArray:
         return find_bursts(split(self.views_of(rows))[2], self.geometry.pair_distance)

@@ -8,10 +8,10 @@ from scipy.special import entr
 from sklearn.utils import check_random_state
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, checked, squared_lengths
-from fewlabel.calibration.ridge import linear_scores
 from fewlabel.errors import FewLabelError
+from fewlabel.inference.geometry import split
+from fewlabel.inference.scorers import linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels
-from fewlabel.methods.manifold.geometry import split
 from fewlabel.methods.manifold.head import fit_head
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.neighbours.search import nearest
@@ -52,7 +52,7 @@ def require_count(n: int) -> None:
 
 def doubt_from(pool: Pool, weights: FloatArray) -> FloatArray:
     """Near 1 where the best two classes tie, and near 0 where one is clearly ahead."""
-    scores = (linear_scores(pool.views[block], weights) for block in blocks(*pool.views.shape))
+    scores = (linear_scores(pool.views_of(block), weights) for block in blocks(*pool.views.shape))
     second, best = np.concatenate([np.partition(part, -2, axis=1)[:, -2:] for part in scores]).T
     return np.exp(-_MARGIN_SHARPNESS * (best - second)) + _LEAST_DOUBT
 

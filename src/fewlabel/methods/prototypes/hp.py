@@ -10,6 +10,8 @@ from sklearn.utils import Tags
 
 from fewlabel.arrays import FloatArray, IntArray, checked_rows
 from fewlabel.errors import FewLabelError
+from fewlabel.inference.classifier import Classifier
+from fewlabel.inference.scorers import NearestPrototype
 from fewlabel.labels import UNLABELLED, PartlyLabelledClassifier, encode_labels, require_two_classes
 from fewlabel.methods.prototypes.forest import Forest, halving_radii
 from fewlabel.methods.prototypes.kernels import NONE
@@ -100,6 +102,12 @@ class HPClassifier(PartlyLabelledClassifier):
     def deciding_prototypes(self) -> IntArray:
         """The numbers, in `forest_`, of the prototypes in the decision layer."""
         return self.forest_.in_layer(self._deciding_layer(len(self.forest_.radii)))
+
+    def fitted(self) -> Classifier:
+        """What new rows need, apart from this estimator."""
+        nodes, deciding = self.forest_.nodes, self.deciding_prototypes()
+        scorer = NearestPrototype.among(nodes.centre, nodes.owner, deciding, len(self.classes_))
+        return Classifier(self.n_features_in_, [], scorer, None)
 
     @property
     def n_prototypes_(self) -> IntArray:

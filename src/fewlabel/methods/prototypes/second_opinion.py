@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
-from fewlabel.calibration.ridge import RIDGE_SHARPNESS, linear_scores, ridge
+from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
+from fewlabel.inference.scorers import linear_scores
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.neighbours.graphs import edges

@@ -8,34 +8,39 @@ import dataclasses
 import hashlib
 import json
 import os
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing
+from fewlabel.inference import format_1
+from fewlabel.inference.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # A type's name is part of the format; its module is not. Modules are imported on need.
 _TYPES = {
     "Calibrated": "fewlabel.calibration.wrapper",
-    "Calibration": "fewlabel.calibration.doubts",
+    "Calibration": "fewlabel.inference.classifier",
+    "Classifier": "fewlabel.inference.classifier",
     "DeepCoSpace": "fewlabel.methods.cospace.estimator",
     "FewLabelClassifier": "fewlabel.methods.manifold.classifier",
     "Forest": "fewlabel.methods.prototypes.forest",
-    "Geometry": "fewlabel.methods.manifold.geometry",
+    "Geometry": "fewlabel.inference.geometry",
     "HPClassifier": "fewlabel.methods.prototypes.hp",
+    "Linear": "fewlabel.inference.scorers",
+    "LinearOnViews": "fewlabel.inference.scorers",
     "ManifoldAdapter": "fewlabel.methods.manifold.adapter",
-    "Model": "fewlabel.models.model",
+    "Model": "fewlabel.inference.model",
+    "NearestPrototype": "fewlabel.inference.scorers",
     "Nodes": "fewlabel.methods.prototypes.kernels",
     "Pipeline": "sklearn.pipeline",
     "Recipe": "fewlabel.files.vectors",
@@ -52,7 +57,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file holds what `predict` needs, and nothing per fitted row such as `transduction_`.
     """
-    if isinstance(model, BaseEstimator):
+    if _is_estimator(model):
+        from sklearn.utils.validation import check_is_fitted
+
         check_is_fitted(model)
     tensors: Tensors = {}
     structure = json.dumps(_encode(model, tensors))
@@ -66,6 +73,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote. `path` may also be a run's folder."""
+    model = read_model(path)
+    if isinstance(model, Model) and isinstance(model.classifier, SimpleNamespace):
+        model.classifier = format_1.classifier_of(model.classifier)
+    return model
+
+
+def read_model(path: str | os.PathLike[str]) -> Any:
+    """As it was stored: a run's model of format 1 still has its estimator's attributes."""
     file = Path(path, "model.safetensors") if Path(path).is_dir() else Path(path)
     cure = "Give the model.safetensors that `fewlabel label` wrote."
     if not file.is_file():
@@ -83,11 +98,18 @@ def load(path: str | os.PathLike[str]) -> Any:
             tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
         if header["checksum"] != _checksum(header["model"], tensors):
             raise ValueError("its checksum is wrong")
-        return _decode(json.loads(header["model"]), tensors)
+        structure = json.loads(header["model"])
+        is_old = header["version"] == 1
+        plain = format_1.ESTIMATORS_PARTS if is_old and structure["type"] == "Model" else ()
+        return _decode(structure, tensors, format_1.CONSTANTS if is_old else {}, plain)
     except FewLabelError:
         raise
     except (safetensors.SafetensorError, ValueError, LookupError, TypeError) as error:
         raise FewLabelError(f"{file} is damaged, or is no model ({error}). {cure}") from None
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params")
 
 
 def _checksum(structure: str, tensors: Tensors) -> str:
@@ -99,7 +121,7 @@ def _checksum(structure: str, tensors: Tensors) -> str:
 
 
 def _stored_attributes(estimator: Any) -> tuple[str, ...]:
-    if isinstance(estimator, Pipeline):
+    if type(estimator).__name__ == "Pipeline":
         return ()
     return (*_INPUT_ATTRIBUTES, *estimator.stored_attributes)
 
@@ -129,7 +151,7 @@ def _encode(value: Any, tensors: Tensors) -> Any:
             f"Cannot save a {kind}. Give a fewlabel estimator or a Pipeline of them, such as a "
             "search's best_estimator_ or a result's model."
         )
-    if isinstance(value, BaseEstimator):
+    if _is_estimator(value):
         fitted = {n: getattr(value, n) for n in _stored_attributes(value) if hasattr(value, n)}
         local = getattr(value, "local_parameters", ())
         settings = {n: v for n, v in value.get_params(deep=False).items() if n not in local}
@@ -141,9 +163,16 @@ def _encode(value: Any, tensors: Tensors) -> Any:
     return {"type": kind, "fields": each({name: getattr(value, name) for name in names})}
 
 
-def _decode(stored: Any, tensors: Tensors) -> Any:
+def _decode(
+    stored: Any, tensors: Tensors, lacking: dict[str, dict[str, float]], plain: Collection[str]
+) -> Any:
+    """`lacking` holds, by type, fields that the file has not. Types in `plain` are not built."""
+
+    def one(item: Any) -> Any:
+        return _decode(item, tensors, lacking, plain)
+
     def each(items: dict[str, Any]) -> dict[str, Any]:
-        return {name: _decode(item, tensors) for name, item in dict(items).items()}
+        return {name: one(item) for name, item in dict(items).items()}
 
     match stored:
         case {"tensor": name}:
@@ -151,13 +180,17 @@ def _decode(stored: Any, tensors: Tensors) -> Any:
         case {"text": items, "object": as_objects}:
             return np.array(items, object if as_objects else str)
         case {"list": items}:
-            return [_decode(item, tensors) for item in items]
+            return list(map(one, items))
         case {"tuple": items}:
-            return tuple(_decode(item, tensors) for item in items)
+            return tuple(map(one, items))
         case {"dict": items}:
             return each(items)
+        case {"type": kind, "fields": fields} if kind in plain:
+            return SimpleNamespace(kind=kind, **each(fields), **each(stored.get("fitted", {})))
         case {"type": kind, "fields": fields}:
-            built = getattr(import_module(_TYPES[kind]), kind)(**each(fields))
+            built = getattr(import_module(_TYPES[kind]), kind)(
+                **each(fields), **lacking.get(kind, {})
+            )
             for name, value in each(stored.get("fitted", {})).items():
                 if name not in _stored_attributes(built):
                     raise ValueError(f"{kind} has no attribute {name}")

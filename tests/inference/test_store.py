@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fewlabel
 from fewlabel import FewLabelError, STHPClassifier, load, save
-from fewlabel.models.store import _checksum
+from fewlabel.inference.store import _checksum
 
 
 @pytest.fixture

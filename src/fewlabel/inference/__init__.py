@@ -1,0 +1,1 @@
+"""The fitted model and its file. It imports no scikit-learn, torch or fitting code."""

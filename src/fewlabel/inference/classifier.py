@@ -1,0 +1,116 @@
+"""All that a fit leaves for new vectors: from them to probabilities, novelty and flags."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.arrays import FloatArray, IntArray, blocks
+from fewlabel.inference.arithmetic import NUMPY, Arithmetic, Rows
+from fewlabel.inference.scorers import NearestPrototype, Scorer
+from fewlabel.threads import for_each
+
+_LEAST_BLOCK_WIDTH = 2048  # a row's neighbours and their ranks take about as much
+
+
+class Flag(StrEnum):
+    UNSURE = "unsure"
+    NOVEL = "novel"
+    SUSPECT = "suspect"
+
+
+class Assessment(NamedTuple):
+    """Per row: each class's probability, how strange the row is, and its flag or ""."""
+
+    probabilities: FloatArray
+    novelty: FloatArray
+    flags: NDArray[Any]
+
+    @classmethod
+    def joined(cls, parts: Iterable["Assessment"]) -> "Assessment":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Doubts(NamedTuple):
+    probabilities: Rows
+    novelty: Rows
+    is_novel: Rows
+    is_unsure: Rows
+
+
+@dataclass
+class Calibration:
+    """What a fitted model needs to say how far its answers can be trusted."""
+
+    sharpness: float
+    references: FloatArray
+    """Where labelled rows lie, in the space that the method sees."""
+    reference_codes: IntArray
+    novel_beyond: float
+    """The squared distance from every reference past which a row is novel."""
+    stranger_discount: float
+    unsure_below: float
+
+    def doubts(
+        self, scores: Rows, positions: Rows, n_classes: int, xp: Arithmetic = NUMPY
+    ) -> Doubts:
+        """Novelty is scaled so that rows above 1 are flagged."""
+        novelty = xp.total(xp.nearest(positions, self.references, 1)[1]) / self.novel_beyond
+        # Scores only compare the known classes. A stranger may be of none, however they compare.
+        trust = xp.with_axis(xp.clip(novelty, 1) ** -self.stranger_discount)
+        chances = trust * xp.softmax(self.sharpness * scores) + (1 - trust) / n_classes
+        return Doubts(chances, novelty, novelty > 1, xp.highest(chances) < self.unsure_below)
+
+    def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
+        chances, novelty, is_novel, is_unsure = self.doubts(scores, positions, scores.shape[1])
+        flags = np.full(len(scores), "", object)
+        flags[is_unsure], flags[is_novel] = Flag.UNSURE.value, Flag.NOVEL.value
+        return Assessment(chances, novelty, flags)
+
+
+class Adapter(Protocol):
+    def transform(self, rows: Rows, xp: Arithmetic = NUMPY) -> Rows: ...
+
+
+@dataclass
+class Classifier:
+    n_features: int
+    adapters: Sequence[Adapter]
+    scorer: Scorer
+    calibration: Calibration | None
+    """None for a bare HP or STHP, whose scores rank the classes and say no more."""
+
+    def read(self, rows: Rows, xp: Arithmetic = NUMPY) -> tuple[Rows, Rows]:
+        for adapter in self.adapters:
+            rows = adapter.transform(rows, xp)
+        return self.scorer.read(rows, xp)
+
+    def assess(self, X: NDArray[Any]) -> Assessment:
+        return Assessment.joined(self._in_blocks(X, self._assess))
+
+    def positions(self, X: NDArray[Any]) -> FloatArray:
+        """Where rows lie as the method sees them. Novelty and likeness are distances there."""
+        return np.concatenate(self._in_blocks(X, lambda rows: self.read(rows)[1]))
+
+    def _assess(self, rows: NDArray[Any]) -> Assessment:
+        scores, positions = self.read(rows)
+        if self.calibration:
+            return self.calibration.assess(scores, positions)
+        nothing = np.full(len(rows), np.nan), np.full(len(rows), "", object)
+        return Assessment(NUMPY.softmax(scores), *nothing)
+
+    def _in_blocks(self, X: NDArray[Any], work: Callable[[NDArray[Any]], Any]) -> list[Any]:
+        n_prototypes = len(self.scorer.centres) if isinstance(self.scorer, NearestPrototype) else 0
+        parts = list(blocks(len(X), max(X.shape[1], n_prototypes, _LEAST_BLOCK_WIDTH))) or [
+            slice(0)
+        ]
+        results: list[Any] = [None] * len(parts)
+
+        def fill(number: int) -> None:
+            results[number] = work(X[parts[number]])
+
+        for_each(fill, range(len(parts)))
+        return results

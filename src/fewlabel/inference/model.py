@@ -1,0 +1,125 @@
+"""What a run leaves for next month's images."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.arrays import FloatArray, first_not_finite
+from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.embedding.pipeline import ImageEmbedder
+from fewlabel.errors import FewLabelError
+from fewlabel.files.in_memory import as_images
+from fewlabel.files.vectors import Embeddings, Recipe
+from fewlabel.inference.classifier import Assessment, Classifier
+from fewlabel.progress import SILENT, Progress
+
+_ROWS_PER_STEP = 30_000
+
+
+class Answer(NamedTuple):
+    label: str
+    confidence: float
+    flag: str
+    """Empty, "unsure" or "novel"."""
+    novelty: float
+
+
+@dataclass
+class Model:
+    """A fitted classifier, with the names of its classes and the recipe for its vectors.
+
+    Its methods take vectors, shape (n, n_features), or a list of images: paths, a file's bytes,
+    PIL images and uint8 RGB or grey arrays, in any mix.
+    """
+
+    classes: list[str]
+    classifier: Classifier
+    recipe: Recipe | None
+
+    @property
+    def classes_(self) -> NDArray[np.str_]:
+        return np.array(self.classes)
+
+    @property
+    def is_calibrated(self) -> bool:
+        """False only for a bare `HPClassifier` or `STHPClassifier`, or a Pipeline ending in one."""
+        return self.classifier.calibration is not None
+
+    def assess(self, X: Any, progress: Progress = SILENT) -> Assessment:
+        """Each class's probability, the novelty and the flag, per row."""
+        vectors, parts = self._vectors(X), []
+        for start in range(0, len(vectors), _ROWS_PER_STEP):  # the vectors may lie on disk
+            progress.advance("Labelling", start, len(vectors))
+            parts.append(self.classifier.assess(vectors[start : start + _ROWS_PER_STEP]))
+        return Assessment.joined(parts)
+
+    def answer(self, image: Any) -> Answer:
+        """The label, confidence and flag of one image, such as a camera's frame."""
+        [chances], [novelty], [flag] = self.assess([image])
+        best = int(chances.argmax())
+        confidence = float(chances[best]) if self.is_calibrated else np.nan
+        return Answer(self.classes[best], confidence, flag, float(novelty))
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Each class's probability, shape (n, n_classes)."""
+        return self.assess(X).probabilities
+
+    def novelty(self, X: Any) -> FloatArray:
+        """How unlike every labelled image each row is. Above 1 it is flagged `novel`."""
+        return self.assess(X).novelty
+
+    def predict(self, X: Any) -> NDArray[np.str_]:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def require_recipe(self) -> Recipe:
+        if self.recipe is None:
+            raise FewLabelError(
+                "This model was fitted on vectors that fewlabel did not make, so it cannot embed "
+                "images. Give it vectors made the same way."
+            )
+        return self.recipe
+
+    def require_fitting(self, embedded: Embeddings, source: object) -> None:
+        """Refuse vectors that were made another way: they would get confident, wrong answers."""
+        width, expected = embedded.vectors.shape[1], self.classifier.n_features
+        ours, theirs = self.recipe, embedded.recipe
+        if ours and theirs and ours != (theirs := replace(theirs, rounded=ours.rounded)):
+            cause = theirs.differences(ours)
+        elif ours and ours.tuning and not theirs:
+            cause = "the model has fine-tuned its own network"
+        elif width != expected:
+            cause = f"{width} numbers each, not {expected}"
+        else:
+            return
+        raise FewLabelError(
+            f"The vectors in {source} were not made as the model's were ({cause}). "
+            "Give the images themselves, or vectors made the same way."
+        )
+
+    @cached_property
+    def _embedder(self) -> ImageEmbedder:
+        return ImageEmbedder(self.require_recipe(), EmbeddingOptions())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_embedder"}
+
+    def _vectors(self, X: Any) -> NDArray[Any]:
+        if isinstance(X, Embeddings):
+            self.require_fitting(X, "that result")
+            return X.vectors
+        X = X if hasattr(X, "__len__") or not hasattr(X, "__iter__") else list(X)
+        is_grey_frame = self.recipe and getattr(X, "dtype", None) == np.uint8 and X.ndim == 2
+        if (images := as_images([X] if is_grey_frame else X)) is not None:
+            return self._embedder.vectors(images)
+        vectors, width = np.asarray(X), self.classifier.n_features
+        if vectors.ndim != 2 or vectors.shape[1] != width or not len(vectors):
+            raise FewLabelError(
+                f"Give a list of images, or rows of {width} numbers, not the shape {vectors.shape}."
+            )
+        vectors = vectors if vectors.dtype.kind in "biuf" else vectors.astype(np.float32)
+        if (row := first_not_finite(vectors)) is not None:
+            raise FewLabelError(f"Row {row} of the vectors holds NaN or infinity. Fix or drop it.")
+        return vectors
