@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torchvision.datasets import ImageFolder
 
 from fewlabel import embed
+from fewlabel.embedding.devices import has_half_precision
 from fewlabel.embedding.options import DEFAULT_BACKBONE
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -31,7 +32,7 @@ def timm_loop(n_workers):
     overlay = {"state_dict": load_file(options.weights)} if options.weights else None
     model = timm.create_model(DEFAULT_BACKBONE, True, pretrained_cfg_overlay=overlay, img_size=224)
     batch_size = 64 if device == "cuda" else 8
-    with torch.autocast(device):
+    with torch.autocast(device, enabled=device == "cuda" or has_half_precision()):
         model.eval().to(device)(torch.zeros(batch_size, 3, 224, 224, device=device))
         start = time.perf_counter()
         for batch, _ in torch.utils.data.DataLoader(dataset, batch_size, num_workers=n_workers):

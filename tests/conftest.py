@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 from types import SimpleNamespace
 
@@ -21,6 +22,10 @@ os.environ.update(
     HF_UPDATE_DOWNLOAD_COUNTS="0",
 )
 
+# These send signals, set resource limits and make pipes, links or names that Windows has not.
+if os.name == "nt":
+    collect_ignore = ["cli/test_faults.py", "embedding/test_cluster.py", "files/test_folders.py"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -39,7 +44,7 @@ def fresh_cache(tmp_path, monkeypatch, shared_cache, example):
     """A cache with no vectors. It borrows the converted network, which takes seconds to make."""
     folder = tmp_path / "cache"
     folder.mkdir()
-    (folder / "networks").symlink_to(shared_cache / "networks")
+    shutil.copytree(shared_cache / "networks", folder / "networks", copy_function=os.link)
     with sqlite3.connect(folder / "vectors-1.sqlite") as db:
         db.execute("ATTACH ? AS shared", [str(shared_cache / "vectors-1.sqlite")])
         db.execute("CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)")

@@ -26,7 +26,7 @@ def chromium():
     program = next(
         filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
     )
-    assert program, "These tests need Chromium or Chrome on the PATH: apt-get install chromium"
+    # With none on the PATH, Playwright starts the one that `tasks.py` had it download.
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         yield browser

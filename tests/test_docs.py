@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import openpyxl
@@ -11,7 +12,7 @@ from fewlabel.cli.arguments import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-TEXT = "\n".join(path.read_text() for path in PAGES)
+TEXT = "\n".join(path.read_text("utf-8") for path in PAGES)
 
 
 @pytest.mark.parametrize("line", re.findall(r"^fewlabel (?:demo|\w+ .*--.*)$", TEXT, re.MULTILINE))
@@ -22,8 +23,8 @@ def test_commands_are_understood(line):
 @pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL), ids=len)
 def test_python_examples_run(code, example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Path("photos").symlink_to(example.images)
-    Path("first.csv").symlink_to(example.table)
+    shutil.copytree(example.images, "photos")
+    shutil.copy(example.table, "first.csv")
     exec(code, {})
     assert capsys.readouterr().out
 
@@ -36,7 +37,9 @@ def test_a_pages_commands_run_in_order(page, example, tmp_path, monkeypatch):
     copy_into(Path("next-month"), example.paths[80:100])
     for digit in (0, 1):
         copy_into(Path("labelled-sample", str(digit)), example.paths[digit:30:10])
-    for line in re.findall(r"^fewlabel ((?!review)\w+ .*--.*)$", (ROOT / page).read_text(), re.M):
+    for line in re.findall(
+        r"^fewlabel ((?!review)\w+ .*--.*)$", (ROOT / page).read_text("utf-8"), re.M
+    ):
         assert main(shlex.split(line, comments=True)) == 0
         if line.startswith("suggest"):
             book = openpyxl.load_workbook(path := shlex.split(line, comments=True)[-1])
@@ -47,6 +50,6 @@ def test_a_pages_commands_run_in_order(page, example, tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^)#:]+)\)", p.read_text())]
+    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^)#:]+)\)", p.read_text("utf-8"))]
     assert links
     assert [to for page, to in links if not (page.parent / to).exists()] == []

@@ -2,17 +2,21 @@
 
 import numpy as np
 import pytest
-from fewlabel.runs.methods import Method
 from scipy.stats import binomtest
 from support import clusters, keep_labels
 
-from fewlabel import load, save
+from fewlabel import FewLabelClassifier, HPClassifier, ManifoldAdapter, STHPClassifier, load, save
 from fewlabel.calibration.estimates import expected_recall_and_precision, measure
+from fewlabel.calibration.wrapper import Calibrated
 
 
-@pytest.fixture(params=[("auto", True), ("sthp", True), ("hp", False)], ids=str)
+@pytest.fixture(params=["auto", "sthp", "raw hp"])
 def classifier(request):
-    return Method(*request.param).classifier()
+    return {
+        "auto": FewLabelClassifier(),
+        "sthp": Calibrated(STHPClassifier(), ManifoldAdapter()),
+        "raw hp": Calibrated(HPClassifier()),
+    }[request.param]
 
 
 def overconfidence(model, y, truth):
@@ -77,7 +81,7 @@ def test_one_label_per_class_works(classifier):
 
 def test_labels_that_the_model_led_to_do_not_raise_its_confidence(example):
     X, y = example.embedded.vectors, keep_labels(example.codes, 5)
-    model = Method("auto").classifier().fit(X, y)
+    model = FewLabelClassifier().fit(X, y)
     accepted = (y == -1) & (np.arange(len(y)) % 2 == 0)
     y = np.where(accepted, model.transduction_, y)
     honest = overconfidence(model.relabel(y, model_led=accepted), y, example.codes)

@@ -1,12 +1,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import copy_into, read_rows, run_command
 
-from fewlabel import embed, load
+from fewlabel import embed, label, load
 from fewlabel.cli.app import main
 
 
@@ -86,6 +87,9 @@ def test_class_folders_give_labels_and_a_broken_file_is_listed(example, tmp_path
         ("label {table} --out run", "not a whole .npz"),
         ("predict {table} {images} --out run", "is no model"),
         ("embed {images} --out .", "is a folder"),
+        ("label {vectors} --labels {table} --out run --ray auto", "already holds vectors"),
+        ("export run --to onnx --link --out a.onnx", "--link goes with"),
+        ("export run --to onnx --min-confidence 0.9 --out a.onnx", "does not apply"),
         ("lable", "invalid choice"),
     ],
 )
@@ -113,3 +117,17 @@ def test_the_demo_runs(example, tmp_path):
 def test_quick_paths_import_nothing_heavy(example, code, absent):
     script = f"import sys, fewlabel; {code}; assert {absent!r} not in sys.modules"
     subprocess.run([sys.executable, "-c", script, example.images, example.table], check=True)
+
+
+def test_predicting_imports_no_fitting_code(example, tmp_path):
+    label(example.vectors, example.table, out=tmp_path, method="sthp")
+    old_run = Path(__file__).parents[1] / "stored/format-1/run"
+    script = """import sys, fewlabel
+for run in sys.argv[2:]:
+    fewlabel.load(run).answer(sys.argv[1])
+assert not {"scipy", "numba"} & set(sys.modules)
+fewlabel.predict(run, sys.argv[1:2])
+heavy = "sklearn", "jinja2", "torch", "fewlabel.methods."
+print([name for name in sys.modules if name.startswith(heavy)])"""
+    command = [sys.executable, "-c", script, example.paths[0], tmp_path, old_run]
+    assert subprocess.check_output(command, text=True).strip() == "['fewlabel.methods.names']"

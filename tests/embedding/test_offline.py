@@ -26,7 +26,8 @@ def offline(tmp_path):
     (tmp_path / "home").mkdir()
     (tmp_path / "network.log").touch()
     return {
-        "PATH": os.environ["PATH"],
+        **{name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ},
+        "USERPROFILE": str(tmp_path / "home"),
         "HOME": str(tmp_path / "home"),
         "PYTHONPATH": str(tmp_path),
         "NETWORK_LOG": str(tmp_path / "network.log"),

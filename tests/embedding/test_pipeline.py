@@ -89,6 +89,7 @@ def test_the_cache_follows_content_and_not_names(example, fresh_cache, tmp_path)
     assert_array_equal(embed([first]).vectors[0], example.embedded.vectors[5])
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a named pipe")
 def test_unreadable_files_are_listed_and_the_rest_go_on(example, tmp_path):
     copy_into(tmp_path, example.paths[:1])
     (tmp_path / "empty.jpg").touch()

@@ -10,17 +10,19 @@ import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 from PIL import Image
+from sklearn.datasets import load_sample_images
 from sklearn.pipeline import make_pipeline
 from support import copy_into, read_rows, write_rows
 from torchvision.datasets import ImageFolder
 
 from fewlabel import (
+    FewLabelClassifier,
     FewLabelError,
     HPClassifier,
     ManifoldAdapter,
     STHPClassifier,
-    embed,
     export,
     label,
     load,
@@ -94,20 +96,47 @@ def test_label_studio_tasks_come_back_with_only_the_given_labels(run, tmp_path):
     assert label(tmp_path / "images", tasks).given.labels == given
 
 
-def test_onnx_agrees_with_predict(example, tmp_path):
+def photographs(n, seed):
+    """Crops of two photographs, which are as unlike digits as can be."""
+    rng, pictures = np.random.default_rng(seed), load_sample_images().images
+    corners = rng.integers(200, size=(n, 2))
+    return [pictures[i % 2][y : y + 224, x : x + 224] for i, (y, x) in enumerate(corners)]
+
+
+def test_onnx_agrees_with_predict_on_its_8_bit_vectors(example, tmp_path):
     label(example.vectors, example.table, out=tmp_path / "run")
     [path] = export(tmp_path / "run", "onnx", tmp_path / "model.onnx")
-    assert b"site-packages" not in path.read_bytes()
     session = onnxruntime.InferenceSession(path)
     metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     size, model = metadata["preprocessing"]["size"], load(tmp_path / "run")
-    pixels = np.stack(
-        [Image.open(p).convert("RGB").resize((size, size)) for p in example.paths[:24]]
-    )
-    [probabilities] = session.run(None, {"pixels": pixels})
+    digits = [Image.open(p).convert("RGB").resize((size, size)) for p in example.paths[:32]]
+    pixels = np.stack([*digits, *photographs(4, 0)])
+    probabilities, novelty, novel, unsure = session.run(None, {"pixels": pixels})
+    expected = model.assess(pixels)
     assert metadata["classes"] == model.classes
-    expected = model.predict_proba(embed(example.paths[:24], exact=True).vectors)
-    assert abs(probabilities - expected).max(axis=1).mean() < 0.03
+    gaps = abs(probabilities - expected.probabilities).max(axis=1)
+    assert gaps.mean() < 0.06
+    assert gaps.max() < 0.3
+    # Digits differ so little to this network that 8 bits move them more than they move photographs.
+    drift = abs(novelty - expected.novelty) / np.maximum(expected.novelty, 0.5)
+    assert drift.mean() < 0.12
+    assert drift.max() < 0.4
+    assert novel[32:].all()
+    clear = abs(expected.novelty - 1) > 0.4
+    assert_array_equal(novel[clear], (expected.flags == "novel")[clear])
+    assert_array_equal(unsure, probabilities.max(axis=1) < 0.7)
+
+
+def test_another_backbone_exports_through_torch(example, tmp_path):
+    model = label(
+        example.paths[:12], {"000.png": 0, "001.png": 1}, backbone="resnet18", exact=True
+    ).model
+    save(model, tmp_path / "model")
+    [path] = export(tmp_path / "model", "onnx", tmp_path / "model.onnx")
+    assert b"site-packages" not in path.read_bytes()
+    pixels = np.stack(photographs(3, 1))
+    _, novelty, *_ = onnxruntime.InferenceSession(path).run(None, {"pixels": pixels})
+    assert novelty == pytest.approx(model.novelty(pixels), rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -116,8 +145,9 @@ def test_onnx_agrees_with_predict(example, tmp_path):
         make_pipeline(ManifoldAdapter(), STHPClassifier()),
         Calibrated(STHPClassifier(), ManifoldAdapter()),
         Calibrated(HPClassifier()),
+        FewLabelClassifier(),
     ],
-    ids=["pipeline", "sthp", "raw hp"],
+    ids=["pipeline", "sthp", "raw hp", "auto"],
 )
 def test_a_model_of_ones_own_vectors_exports_from_vectors(estimator, digits, tmp_path):
     X, y = digits.X.astype(np.float32), np.where(digits.y == -1, -1, digits.y + 10)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,6 +52,15 @@ def table(path, labels):
 
 def share_right(result, truth):
     return np.mean([truth[n] == c for n, c in zip(result.file_names, result.labels, strict=True)])
+
+
+def answers_if_side_by_side(month, first):
+    """June's labels from a folder that really holds May's labelled pictures too."""
+    month("both/june", 1)
+    copy_into(Path("both/may"), [Path("may", name) for name in first])
+    return (
+        label("both", {f"may/{name}": kind for name, kind in first.items()}).predicted[:30].tolist()
+    )
 
 
 def test_ask_give_fit_write(month, tmp_path):
@@ -132,11 +142,12 @@ def test_a_deleted_class_still_teaches(month, tmp_path):
 
 @pytest.mark.parametrize("folder", ["may", "june"], ids=["in place", "another folder"])
 def test_next_months_pictures_under_the_same_names_get_no_labels(month, folder):
-    label("may", table("first.csv", first_of(month("may", 0))), out="run")
-    june = month(folder, 1)
+    label("may", table("first.csv", first := first_of(month("may", 0))), out="run")
+    expected = answers_if_side_by_side(month, first)
+    month(folder, 1)
     result = label(folder, "first.csv", out="run")
     assert not result.is_given.any()
-    assert share_right(result, june) > 0.6  # chance is a third, and these are other writers
+    assert result.predicted.tolist() == expected
 
 
 def test_another_run_teaches_without_its_images_and_with_its_edits(month):

@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from contextlib import suppress
+from functools import cache
 
 from fewlabel.embedding.libraries import import_torch
 from fewlabel.embedding.options import Device
@@ -57,13 +58,25 @@ def _require_working(device: Device) -> None:
         ) from None
 
 
+@cache
+def processor_features() -> frozenset[str]:
+    from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
+
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    features = {name for name, has in get_host_cpu_features().items() if has} if is_x86 else set()
+    # oneDNN's own switch, by which a benchmark can stand in for an older processor.
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+        features &= {"avx2"}
+    return frozenset({*features, get_host_cpu_name()})
+
+
 def weight_bits() -> int | None:
     """Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights would overflow."""
-    from llvmlite.binding import get_host_cpu_features
-
-    features = get_host_cpu_features() if platform.machine().lower() in ("x86_64", "amd64") else {}
-    # oneDNN's own switch, by which a benchmark can stand in for an older processor.
-    has_vnni = features.get("avx512vnni") or features.get("avxvnni")
-    if has_vnni and os.environ.get("ONEDNN_MAX_CPU_ISA") != "AVX2":
+    if processor_features() & {"avx512vnni", "avxvnni"}:
         return 8
-    return 7 if features.get("avx2") else None
+    return 7 if "avx2" in processor_features() else None
+
+
+def has_half_precision() -> bool:
+    """ARM has f16, and of x86 processors only newer ones have bf16."""
+    return "avx2" not in processor_features() or "avx512bf16" in processor_features()

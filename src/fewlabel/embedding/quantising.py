@@ -32,7 +32,7 @@ def quantised(weights: Weights, weight_bits: int) -> tuple[Weights, Product]:
         block, kind = name.rsplit(".", 2)[0], name.rpartition(".")[2]
         migration = _MIGRATION_AFTER_ACTIVATION if kind == "fc2" else _MIGRATION
         of_inputs = abs(ranges[name]).max(axis=0).clip(1e-3)
-        of_weights = _relative(layers[name].weights, kind).max(axis=0).clip(1e-5)
+        of_weights = _relative(layers[name].weights).max(axis=0).clip(1e-5)
         scale = of_inputs**migration / of_weights ** (1 - migration)
         ranges[name] = ranges[name] / scale
         layers[name] = replace(layers[name], weights=layers[name].weights * scale)
@@ -54,9 +54,13 @@ def quantised(weights: Weights, weight_bits: int) -> tuple[Weights, Product]:
         tokens = tokens.then("QuantizeLinear", step, zero).then("DequantizeLinear", step, zero)
         steps = abs(layer.weights).max(axis=1).clip(1e-12) / (2 ** (weight_bits - 1) - 1)
         levels = np.round(layer.weights / steps[:, None]).astype(np.int8)
-        kernel = tokens.graph.op("DequantizeLinear", levels[..., None, None], steps, axis=0)
+        if weight_bits == 8:
+            return (
+                tokens @ tokens.graph.op("DequantizeLinear", levels.T, steps, axis=1) + layer.bias
+            )
         # Without VNNI, OpenVINO's 8-bit matrix product is slower than its float one, while its
         # 8-bit convolution over single pixels, which is the same arithmetic, is twice as fast.
+        kernel = tokens.graph.op("DequantizeLinear", levels[..., None, None], steps, axis=0)
         as_pixels = tokens.reshape(0, 1, -1, levels.shape[1]).transpose(0, 3, 1, 2)
         outputs = as_pixels.then("Conv", kernel, layer.bias)
         return outputs.transpose(0, 2, 3, 1).reshape(0, -1, len(levels))
@@ -64,7 +68,7 @@ def quantised(weights: Weights, weight_bits: int) -> tuple[Weights, Product]:
     return replace(weights, layers=layers), product
 
 
-def _relative(weights: FloatArray, kind: str) -> FloatArray:
+def _relative(weights: FloatArray) -> FloatArray:
     """Each output has its own step, so only a weight's size within its own row matters."""
     return abs(weights) / abs(weights).max(axis=1, keepdims=True).clip(1e-12)
 

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from fewlabel.arrays import FloatArray, Pixels
+from fewlabel.embedding.devices import has_half_precision, processor_features
 from fewlabel.embedding.libraries import import_openvino
 from fewlabel.embedding.options import Device
 from fewlabel.errors import FewLabelError
-from fewlabel.files.atomic import replacing, scratch_folder, sha256
+from fewlabel.files.atomic import replacing, sha256
 
 if TYPE_CHECKING:
     from torch import nn
@@ -67,11 +68,20 @@ def on_openvino(
 
     With `together` all cores work on each image, and otherwise each on its own.
     """
-    stem = hashlib.sha256(f"{identity} {import_openvino().__version__}".encode()).hexdigest()[:16]
-    whole = (g for g in folder.glob(f"{stem}-*.xml") if g.stem == f"{stem}-{_checksum(g)}")
-    graph = next(whole, None) or _store(convert(), folder, stem)
-    compiled = functools.partial(_compiled, graph, n_cores, 1 if together else n_cores)
-    return WithoutOverflow(compiled(rounded), (lambda: compiled(False)) if rounded else None)
+
+    def started(is_rounded: bool) -> Runtime:
+        # With no hint OpenVINO computes in f16 on ARM, and in bf16 on newer x86.
+        precision = (
+            {} if is_rounded and has_half_precision() else {"INFERENCE_PRECISION_HINT": "f32"}
+        )
+        made_for = identity, precision, import_openvino().__version__, sorted(processor_features())
+        stem = hashlib.sha256(repr(made_for).encode()).hexdigest()[:16]
+        # The checksum is in the name, because OpenVINO would run damaged weights without a word.
+        whole = (p for p in folder.glob(f"{stem}-*.blob") if p.stem == f"{stem}-{sha256(p)[:16]}")
+        path = next(whole, None) or _compile(convert(), precision, folder, stem)
+        return _running(path, n_cores, 1 if together else n_cores, *precision.items())
+
+    return WithoutOverflow(started(rounded), (lambda: started(False)) if rounded else None)
 
 
 def from_torch(module: "nn.Module", size: int) -> Any:
@@ -108,38 +118,29 @@ def for_module(
     return WithoutOverflow(functools.partial(in_torch, halves), (lambda: exact) if halves else None)
 
 
-def _checksum(graph: Path) -> str | None:
-    """It goes into the file's name, because OpenVINO would run damaged weights without a word."""
-    with suppress(FileNotFoundError):
-        return sha256(graph)[:8] + sha256(graph.with_suffix(".bin"))[:8]
-    return None
-
-
-def _store(model: Any, folder: Path, stem: str) -> Path:
+def _compile(model: Any, settings: dict[str, str], folder: Path, stem: str) -> Path:
+    """A compiled network starts in a third of the time that compiling it takes."""
+    content = (
+        import_openvino().Core().compile_model(model, "CPU", settings).export_model().getbuffer()
+    )
     folder.mkdir(exist_ok=True)
-    with scratch_folder(folder) as scratch:
-        written = scratch / "network.xml"
-        try:
-            import_openvino().save_model(model, written, compress_to_fp16=False)
-        except RuntimeError:
-            raise FewLabelError(f"Cannot write to {folder}. Make room on its disk.") from None
-        graph = folder / f"{stem}-{_checksum(written)}.xml"
-        for suffix in (".bin", ".xml"):
-            with replacing(graph.with_suffix(suffix)) as partial:
-                written.with_suffix(suffix).replace(partial)
-    return graph
+    with replacing(
+        path := folder / f"{stem}-{hashlib.sha256(content).hexdigest()[:16]}.blob"
+    ) as partial:
+        partial.write_bytes(content)
+    return path
 
 
 @functools.lru_cache(maxsize=3)
-def _compiled(graph: Path, n_cores: int, n_streams: int, rounded: bool) -> Runtime:
+def _running(path: Path, n_cores: int, n_streams: int, *precision: tuple[str, str]) -> Runtime:
     settings = {
         "NUM_STREAMS": str(n_streams),
         "INFERENCE_NUM_THREADS": n_cores,
         "ENABLE_CPU_PINNING": False,
     }
-    if not rounded:  # with no hint it computes in f16 on ARM, and in bf16 on newer x86
-        settings["INFERENCE_PRECISION_HINT"] = "f32"
-    compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
+    openvino = import_openvino()
+    content = openvino.Tensor(np.fromfile(path, np.uint8))
+    compiled = openvino.Core().import_model(content, "CPU", settings | dict(precision))
     local, first_call, was_called = threading.local(), threading.Lock(), threading.Event()
 
     def infer(picture: Pixels) -> tuple[FloatArray, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import binom, chi2, wilcoxon
 
 from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.evaluation.plot import learning_curves
 from fewlabel.files.atomic import replacing
 from fewlabel.files.sheets import write_csv
 
@@ -108,27 +109,7 @@ class Evaluation:
         return np.argsort(-self.accuracy.mean(axis=(1, 2)), kind="stable").tolist()
 
     def _plot(self, path: Path) -> None:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(8, 4.8), layout="constrained")
-        axes = figure.subplots()
-        for rank, i in enumerate(self._best_first()):
-            mean, spread = 100 * self.accuracy[i].mean(axis=1), 100 * self.accuracy[i].std(axis=1)
-            style = {
-                "linewidth": 2.5 if rank == 0 else 1.2,
-                "marker": "os^vD"[rank % 5],
-                "markersize": 4,
-            }
-            axes.plot(self.per_class, mean, label=self.methods[i], **style)  # type: ignore[arg-type]
-            if rank == 0:
-                axes.fill_between(
-                    self.per_class, mean - spread, mean + spread, alpha=0.12, linewidth=0
-                )
-        axes.set(xscale="log", xlabel="Labels per class", ylabel="Accuracy on the other images (%)")
-        axes.set_xticks(self.per_class, map(str, self.per_class))
-        axes.minorticks_off()
-        axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(loc="outside right upper", frameon=False)
+        percents = {self.methods[i]: 100 * self.accuracy[i] for i in self._best_first()}
+        titles = "Labels per class", "Percent right on the other images"
         with replacing(path) as partial:
-            figure.savefig(partial, format="png", dpi=130)
+            learning_curves(self.per_class, percents, *titles).save(partial, "PNG")

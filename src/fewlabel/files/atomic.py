@@ -81,15 +81,6 @@ def replacing_folder(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    (folder := _hidden_in(parent)).mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
 def locked(path: Path, refusal: str) -> Iterator[None]:
     """The system lets go of the lock when its process dies, so none is ever stale."""
     from filelock import FileLock, Timeout

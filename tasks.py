@@ -1,0 +1,77 @@
+"""`python tasks.py demo` and `python tasks.py test`, on any system, with nothing but Python."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PLAIN, FULL = ROOT / ".venv-plain", ROOT / ".venv"
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+def program(environment: Path, name: str) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin") / name
+
+
+def run(*command: object, **variables: str) -> None:
+    # Modules are compiled on first use, which is quicker than compiling all of torch at install.
+    inherited = {name: v for name, v in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    if status := subprocess.call(list(map(str, command)), cwd=ROOT, env=inherited | variables):
+        sys.exit(status)
+
+
+def install(environment: Path, requirement: str) -> None:
+    """Only when `pyproject.toml` has changed since the last time."""
+    record, wanted = environment / "installed", (ROOT / "pyproject.toml").read_bytes()
+    if record.exists() and record.read_bytes() == wanted:
+        return
+    print(f"Installing into {environment.name}", flush=True)
+    if not environment.exists():
+        venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+    python = program(environment, "python")
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", requirement)
+    record.write_bytes(wanted)
+
+
+def install_browser() -> None:
+    if any(map(shutil.which, BROWSERS)):
+        return
+    if shutil.which("apt-get") and os.geteuid() == 0:
+        run("apt-get", "update", "-qq")
+        run("apt-get", "install", "-qqy", "--no-install-recommends", "chromium")
+    else:
+        run(program(FULL, "playwright"), "install", "chromium")
+
+
+def demo() -> None:
+    install(PLAIN, ".")
+    run(program(PLAIN, "fewlabel"), "demo")
+
+
+def test() -> None:
+    with ThreadPoolExecutor() as pool:
+        full = pool.submit(install, FULL, ".[dev,ray,torch]")
+        install(PLAIN, ".")
+        if shutil.which("apt-get") and os.geteuid() == 0:  # that way needs no Playwright yet
+            install_browser()
+        full.result()
+    install_browser()
+    run(program(FULL, "ruff"), "check", ".")
+    run(program(FULL, "ruff"), "format", "--check", ".")
+    run(program(FULL, "mypy"), "--platform", "linux")
+    run(program(FULL, "lint-imports"))
+    variables = {"OMP_NUM_THREADS": "1", "FEWLABEL_TEST_PLAIN": str(program(PLAIN, "python"))}
+    run(program(FULL, "pytest"), "--numprocesses", 2, "--dist", "loadfile", **variables)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("fewlabel needs Python 3.11 or newer.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["demo", "test"])
+    {"demo": demo, "test": test}[parser.parse_args().task]()
