@@ -2,8 +2,9 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -52,12 +53,18 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
     between them too, provided that BLAS keeps to one thread meanwhile.
     """
     items = list(items)
-    if len(items) < 2 * usable_cores() or not _BLAS_IS_LIMITED.acquire(blocking=False):
-        for item in items:
-            work(item)
+    with one_blas_thread() if len(items) >= 2 * usable_cores() else nullcontext(False) as is_alone:
+        deque(threaded_map(work, items) if is_alone else map(work, items), maxlen=0)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[bool]:
+    """Gives False, and changes nothing, where another call has set that limit already."""
+    if not _BLAS_IS_LIMITED.acquire(blocking=False):
+        yield False
         return
     try:
         with _blas().limit(limits=1, user_api="blas"):
-            deque(threaded_map(work, items), maxlen=0)
+            yield True
     finally:
         _BLAS_IS_LIMITED.release()

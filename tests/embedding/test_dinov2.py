@@ -27,13 +27,13 @@ def tokens_by_timm(model, pixels):
 
 @pytest.mark.parametrize("grid", [(5, 9), (40, 3)])
 def test_patch_tokens_at_any_size(reference, grid):
-    size = dinov2.PATCH * grid[1], dinov2.PATCH * grid[0]
+    size = 14 * grid[1], 14 * grid[0]
     pixels = np.array(Image.fromarray(load_sample_image("flower.jpg")).resize(size))[None]
     weights = dinov2.Weights.of({k: v.numpy() for k, v in reference.state_dict().items()})
-    graph = dinov2.network(weights, grid, dinov2.plain_product, with_patches=True)
+    graph = dinov2.network(weights, size[::-1], dinov2.plain_product, with_patches=True)
     session = onnxruntime.InferenceSession(graph.model().SerializeToString())
-    expected = tokens_by_timm(reference, pixels)[1:].reshape(*grid, -1)
-    assert_allclose(session.run(["patches"], {"pixels": pixels})[0][0], expected, atol=0.01)
+    expected = tokens_by_timm(reference, pixels)[1:]
+    assert_allclose(session.run(["last"], {"pixels": pixels})[0][0], expected, atol=0.01)
 
 
 def test_exact_is_float32_and_takes_a_torch_file_too(reference, tmp_path):

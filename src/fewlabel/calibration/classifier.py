@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
-from fewlabel.inference.classifier import Assessment, Calibration, Classifier, Flag
+from fewlabel.inference.classifier import Assessment, Classifier, Flag
 from fewlabel.labels import PartlyLabelledClassifier
 
 Readings = tuple[FloatArray, FloatArray]
@@ -36,7 +36,7 @@ class DoubtingClassifier(PartlyLabelledClassifier, ABC):
     """
 
     classes_: NDArray[Any]
-    calibration_: Calibration
+    calibration_: Any
 
     @abstractmethod
     def fitted(self) -> Classifier:

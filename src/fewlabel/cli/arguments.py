@@ -7,7 +7,7 @@ from typing import NoReturn
 from fewlabel.embedding.options import Device
 from fewlabel.errors import FewLabelError
 from fewlabel.exports.forms import EXPORT_FORMS
-from fewlabel.methods.names import CONTENDERS, METHODS
+from fewlabel.methods.names import CONTENDERS, DETAILS, METHODS
 
 _IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
 _RUN = "the run's folder, which keeps its labels and settings from one command to the next"
@@ -53,6 +53,15 @@ def _add_labels(parser: argparse.ArgumentParser, *, optional: bool = False) -> N
         )
     group.add_argument("--file-column", metavar="TITLE", help="the table's column of file names")
     group.add_argument("--label-column", metavar="TITLE", help="the table's column of labels")
+
+
+def _add_detail(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--detail",
+        choices=DETAILS,
+        help="fine looks at patches too, for small subjects, and takes about four times as long "
+        "(default: auto, which chooses from the images)",
+    )
 
 
 def _add_start_over(parser: argparse.ArgumentParser) -> None:
@@ -158,6 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="for cospace: the share of the layers to train, up to 1 on a GPU (default: 0.16)",
     )
     _add_labels(label)
+    _add_detail(label)
     _add_start_over(label)
     _add_embedding(label)
     _add_cluster(label)
@@ -175,6 +185,7 @@ def build_parser() -> argparse.ArgumentParser:
     review.add_argument("--port", type=int, default=0, help="default: any free one")
     review.add_argument("--no-browser", action="store_true", help="only print the address")
     _add_labels(review, optional=True)
+    _add_detail(review)
     _add_start_over(review)
     _add_embedding(review)
 
@@ -190,6 +201,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="draw them at random: such labels teach less, but measure the accuracy",
     )
     _add_labels(suggest, optional=True)
+    _add_detail(suggest)
     _add_embedding(suggest)
 
     embed = command("embed", "write each image's vector to a file")

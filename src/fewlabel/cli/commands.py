@@ -28,6 +28,7 @@ def _embedding_words(options: dict[str, Any]) -> list[object]:
         "weights": "--weights",
         "value_range": "--range",
         "bands": "--bands",
+        "detail": "--detail",
     }
     for name, flag in flags.items():
         if (value := options.get(name)) is not None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.libraries import import_hub, import_timm, import_torch
-from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
+from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions, is_default_backbone
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Recipe
@@ -54,7 +54,9 @@ def recipe_for(
         )
         cache.remember(fact, digest)
     rounded = not (options.exact or to_train)
-    return Recipe(backbone.name, digest, backbone.layer, backbone.size, rendering, rounded)
+    return Recipe(
+        backbone.name, digest, backbone.layer, backbone.size, rendering, rounded, grid=options.grid
+    )
 
 
 def weights_file(recipe: Recipe, given: Path | None, cache: Cache, progress: Progress) -> Path:
@@ -89,7 +91,7 @@ def _register(path: Path, cache: Cache) -> str:
 def _describe(name: str, cache: Cache) -> _Backbone:
     if name == ALEXNET:
         return _Backbone(ALEXNET, FC6, 224, None)
-    if name.removeprefix("timm/") in (DEFAULT_BACKBONE, DEFAULT_BACKBONE.partition(".")[0]):
+    if is_default_backbone(name):
         return _Backbone(DEFAULT_BACKBONE, CLASS_AND_PATCHES, 224, f"timm/{DEFAULT_BACKBONE}")
     if known := cache.recall(f"backbone {name}"):
         return _Backbone(*json.loads(known))

@@ -101,17 +101,17 @@ class Cache:
             self._new_files.append((key, stamp, _sealed(key, bytes.fromhex(digest))))
         return digest
 
-    def vectors(self, keys: Sequence[bytes]) -> dict[bytes, FloatArray]:
+    def vectors(self, keys: Sequence[bytes], dtype: str) -> dict[bytes, FloatArray]:
         """Those that are stored, and intact."""
         blanks = ",".join("?" * len(keys))
         query = f"SELECT key, CAST(vector AS BLOB) FROM vectors WHERE key IN ({blanks})"
         with self._transaction() as db:
             found = {key: _unsealed(key, blob) for key, blob in db.execute(query, keys)}
-        return {key: np.frombuffer(blob, "<f2") for key, blob in found.items() if blob}
+        return {key: np.frombuffer(blob, dtype) for key, blob in found.items() if blob}
 
     def add(self, vectors: Mapping[bytes, FloatArray]) -> None:
         """Store `vectors`: at once, unless the last commit was only a moment ago."""
-        sealed = [(key, _sealed(key, v.astype("<f2").tobytes())) for key, v in vectors.items()]
+        sealed = [(key, _sealed(key, v.tobytes())) for key, v in vectors.items()]
         with self._lock:
             self._new_vectors += sealed
         if time.monotonic() > self._committed_at + _SECONDS_BETWEEN_COMMITS:

@@ -94,7 +94,7 @@ def outcomes_on_cluster(
         done += len(batch["row"])
         progress.advance("Embedding", done, len(names))
         for row, vector, text in zip(batch["row"], batch["vector"], batch["text"], strict=True):
-            yield int(row), Embedded(np.frombuffer(vector, "<f2"), text) if vector else text
+            yield int(row), Embedded(np.frombuffer(vector, recipe.dtype), text) if vector else text
 
 
 def _connect(address: str, progress: Progress) -> dict[str, float]:

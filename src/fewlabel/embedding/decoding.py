@@ -38,7 +38,7 @@ def decode_all(rendering: Rendering, shape: Shape, images: list[AnyImage]) -> li
 
 
 def decoder_for(recipe: Recipe, n_images: int, n_cores: int, on_gpu: bool) -> Decoder:
-    how = recipe.rendering, (recipe.size, recipe.size)
+    how = recipe.rendering, recipe.shape
     is_held_up = (on_gpu or n_cores >= _CORES_WORTH_PROCESSES) and n_cores > 1
     if is_held_up and n_images >= _IMAGES_WORTH_PROCESSES:
         return InProcesses(*how, n_cores)

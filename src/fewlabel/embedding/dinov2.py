@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fewlabel.arrays import FloatArray
+from fewlabel.embedding.details import WIDTH
+from fewlabel.files.vectors import PATCH
 from fewlabel.onnx_graph import Graph, Value
 
-PATCH, WIDTH, N_BLOCKS = 14, 384, 12
+N_BLOCKS, MIDDLE_BLOCK = 12, 8
 _N_HEADS, _EPSILON = 6, 1e-6
 _MEAN, _STD = 255 * np.array([0.485, 0.456, 0.406]), 255 * np.array([0.229, 0.224, 0.225])
 _MID_GREY = 116  # a whole number, so that pixels less it stay exact in bf16
@@ -77,10 +79,12 @@ def plain_product(name: str, tokens: Value, layer: Affine) -> Value:
     return tokens @ layer.weights.T + layer.bias
 
 
-def tokens_of(
-    pixels: Value, grid: tuple[int, int], weights: Weights, product: Product = plain_product
-) -> Value:
-    """From uint8 pixels, `PATCH` times `grid` in size, to the class token and the patches'."""
+def outputs_of(
+    pixels: Value, shape: tuple[int, int], weights: Weights, product: Product = plain_product
+) -> tuple[Value, Value, Value]:
+    """From uint8 pixels of that height and width, which are multiples of `PATCH`, to: the class
+    token joined to the mean patch token, the last block's patch tokens, and a middle block's."""
+    grid = shape[0] // PATCH, shape[1] // PATCH
     graph, layers, (rows, columns) = pixels.graph, weights.layers, grid
     patches = pixels.reshape(0, rows, PATCH, columns, 3 * PATCH).transpose(0, 1, 3, 2, 4)
     patches = patches.reshape(0, rows * columns, 3 * PATCH**2).as_float() - _MID_GREY
@@ -110,26 +114,24 @@ def tokens_of(
         tokens += linear(f"{block}.attn.proj", attended.transpose(0, 2, 1, 3).reshape(0, 0, WIDTH))
         hidden = linear(f"{block}.mlp.fc1", norm(f"{block}.norm2", tokens)).then("Gelu")
         tokens += linear(f"{block}.mlp.fc2", hidden)
-    return norm("norm", tokens)
-
-
-def frame_vectors(tokens: Value) -> Value:
-    """The class token joined to the mean patch token."""
-    mean = tokens.part(1, 1).then("ReduceMean", [1])
-    return tokens.graph.op("Concat", tokens.part(1, 0, 1), mean, axis=2).reshape(0, 2 * WIDTH)
+        if block == f"blocks.{MIDDLE_BLOCK}":
+            middle = norm("norm", tokens).part(1, 1)
+    tokens = norm("norm", tokens)
+    last = tokens.part(1, 1)
+    frames = graph.op("Concat", tokens.part(1, 0, 1), last.then("ReduceMean", [1]), axis=2)
+    return frames.reshape(0, 2 * WIDTH), last, middle
 
 
 def network(
-    weights: Weights, grid: tuple[int, int], product: Product, with_patches: bool = False
+    weights: Weights, shape: tuple[int, int], product: Product, with_patches: bool
 ) -> Graph:
     """For one image at a time: more no longer fit in a core's cache."""
     graph = Graph()
-    pixels = graph.input("pixels", np.uint8, [1, PATCH * grid[0], PATCH * grid[1], 3])
-    tokens = tokens_of(pixels, grid, weights, product)
-    graph.output("vectors", frame_vectors(tokens), np.float32, [1, 2 * WIDTH])
-    if with_patches:
-        patches = tokens.part(1, 1).reshape(0, *grid, WIDTH)
-        graph.output("patches", patches, np.float32, [1, *grid, WIDTH])
+    pixels = graph.input("pixels", np.uint8, [1, *shape, 3])
+    frames, *tokens = outputs_of(pixels, shape, weights, product)
+    graph.output("vectors", frames, np.float32, [1, 2 * WIDTH])
+    for name, layer in zip(("last", "middle"), tokens, strict=True) if with_patches else ():
+        graph.output(name, layer, np.float32, [1, shape[0] * shape[1] // PATCH**2, WIDTH])
     return graph
 
 

@@ -3,16 +3,18 @@
 import hashlib
 import threading
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewlabel.arrays import FloatArray, Pixels, unit_rows
 from fewlabel.embedding.backbones import recipe_for
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.decoding import Decoder, decoder_for
+from fewlabel.embedding.details import pack
 from fewlabel.embedding.devices import choose_device
 from fewlabel.embedding.options import Device, EmbeddingOptions
 from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime
@@ -21,7 +23,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.images import AnyImage, content_digest, describe_failure
 from fewlabel.files.vectors import DIGEST_LENGTH, Recipe
 from fewlabel.progress import Progress
-from fewlabel.threads import threaded_map, usable_cores
+from fewlabel.threads import one_blas_thread, threaded_map, usable_cores
 
 Find = Callable[[str], AnyImage]
 """From an image's name to the image, or to its file."""
@@ -40,9 +42,10 @@ def digest_of(image: AnyImage, cache: Cache) -> str:
     return cache.digest(image) if isinstance(image, Path) else content_digest(image)
 
 
-def as_stored(runtime: Runtime, pixels: Sequence[Pixels]) -> FloatArray:
+def as_stored(runtime: Runtime, pixels: Sequence[Pixels]) -> NDArray[Any]:
     """Rounded as the cache rounds them, so that a first run equals every later one."""
-    return unit_rows(runtime(np.stack(pixels))[0]).astype(np.float16)
+    frames, *tokens = runtime(np.stack(pixels))
+    return pack(frames, *tokens) if tokens else unit_rows(frames).astype("<f2")
 
 
 class Embedder:
@@ -76,11 +79,13 @@ class Embedder:
         done = 0
         # One thread more than cores, so that no core waits while a thread waits for the disk.
         batches = threaded_map(work, range(0, len(names), BATCH_SIZE), self._n_cores + 1)
-        with closing(batches):
+        with closing(batches), one_blas_thread() if self.recipe.grid else nullcontext():
             for batch in batches:
                 yield from enumerate(batch, done)
                 done += len(batch)
-                self._progress.advance("Embedding", done, len(names))
+                self._progress.advance(
+                    "Looking closely" if self.recipe.grid else "Embedding", done, len(names)
+                )
         self._cache.commit()
 
     def _batch(self, images: list[AnyImage], n_left: int) -> list[Outcome]:
@@ -94,7 +99,7 @@ class Embedder:
             place: hashlib.sha256((self._key_prefix + digest).encode()).digest()
             for place, digest in digests.items()
         }
-        vectors = self._cache.vectors(list(keys.values()))
+        vectors = self._cache.vectors(list(keys.values()), self.recipe.dtype)
         new = {key: images[place] for place, key in keys.items() if key not in vectors}
         fresh, unreadable = self._compute(new, n_left) if new else ({}, {})
         self._cache.add(fresh)

@@ -15,7 +15,7 @@ _MAX_BYTES_IN_MEMORY = 1 << 30
 
 
 class Gathering:
-    """A large pool's vectors lie in a nameless file in `folder`, at the cache's half precision."""
+    """A large pool's vectors lie in a nameless file in `folder`, as the cache stores them."""
 
     def __init__(
         self, names: Sequence[str], skipped: dict[str, str], recipe: Recipe, folder: Path
@@ -47,9 +47,10 @@ class Gathering:
         return rows, Embeddings(names, vectors, dict(self._skipped), self._recipe, digests)
 
     def _room(self, n_rows: int, width: int) -> FloatArray:
+        stored = np.dtype(self._recipe.dtype)
         if 4 * n_rows * width <= _MAX_BYTES_IN_MEMORY:
-            return np.empty((n_rows, width), np.float32)
+            return np.empty((n_rows, width), stored if self._recipe.grid else np.float32)
         with tempfile.TemporaryFile(dir=self._folder) as file:
             if hasattr(os, "posix_fallocate"):  # a full disk under a mapping kills the process
-                os.posix_fallocate(file.fileno(), 0, 2 * n_rows * width)
-            return np.memmap(file, np.float16, "r+", shape=(n_rows, width))
+                os.posix_fallocate(file.fileno(), 0, stored.itemsize * n_rows * width)
+            return np.memmap(file, stored, "r+", shape=(n_rows, width))

@@ -15,6 +15,7 @@ from fewlabel.embedding.backbones import (
     weights_file,
 )
 from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.dinov2 import MIDDLE_BLOCK, N_BLOCKS
 from fewlabel.embedding.libraries import import_timm
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.own_backbones import SmallVGG, alexnet_to_fc6
@@ -32,7 +33,7 @@ class Network(nn.Module):
 
     def __init__(self, recipe: Recipe, weights: Path | None) -> None:
         super().__init__()
-        self.layer = recipe.layer
+        self.layer, self.with_patches = recipe.layer, bool(recipe.grid)
         self.backbone = SmallVGG() if weights is None else _load(recipe, weights)
         if self.layer == FC6 and recipe.backbone != ALEXNET:
             self.backbone.pre_logits = nn.Sequential(self.backbone.pre_logits.fc1, nn.ReLU())
@@ -47,8 +48,13 @@ class Network(nn.Module):
     def normalised(self, pixels: Tensor) -> Tensor:
         return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor) -> Any:
         images = self.normalised(pixels)
+        if self.with_patches:
+            (middle, _), (last, first) = self.backbone.get_intermediate_layers(
+                images, [MIDDLE_BLOCK, N_BLOCKS - 1], return_prefix_tokens=True, norm=True
+            )
+            return torch.cat([first[:, 0], last.mean(dim=1)], dim=1), last, middle
         if self.layer != CLASS_AND_PATCHES:
             return self.backbone(images)
         tokens = self.backbone.forward_features(images)
@@ -67,7 +73,7 @@ def load_network(
 
 def _load(recipe: Recipe, weights: Path) -> nn.Module:
     timm = import_timm()
-    sized = {"img_size": recipe.size} if recipe.layer == CLASS_AND_PATCHES else {}
+    sized = {"img_size": recipe.shape} if recipe.layer == CLASS_AND_PATCHES else {}
     try:
         if recipe.backbone == ALEXNET:
             return alexnet_to_fc6(weights)

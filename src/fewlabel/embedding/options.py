@@ -7,6 +7,10 @@ from enum import StrEnum
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 
 
+def is_default_backbone(name: str) -> bool:
+    return name.removeprefix("timm/") in (DEFAULT_BACKBONE, DEFAULT_BACKBONE.partition(".")[0])
+
+
 class Device(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
@@ -42,3 +46,5 @@ class EmbeddingOptions:
     bands: tuple[int, int, int] | None = None
     exact: bool = False
     ray: str | None = None
+    grid: tuple[int, int] | None = None
+    """Set by a run that looks at patches. Its vectors are then `details.Records`."""

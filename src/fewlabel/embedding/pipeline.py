@@ -3,12 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
-
-import numpy as np
 
 from fewlabel.arrays import FloatArray
 from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
@@ -22,7 +20,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.folders import find_images
 from fewlabel.files.images import AnyImage, UnreadableImage, read_resized
 from fewlabel.files.in_memory import listed
-from fewlabel.files.vectors import Embeddings, Recipe
+from fewlabel.files.vectors import PATCH, Embeddings, Recipe
 from fewlabel.progress import SILENT, Progress
 from fewlabel.threads import usable_cores
 
@@ -93,9 +91,8 @@ class ImageEmbedder:
 
     def vectors(self, images: Sequence[AnyImage], progress: Progress = SILENT) -> FloatArray:
         if len(images) < _IMAGES_WORTH_THE_CACHE:
-            shape = self.recipe.size, self.recipe.size
-            pixels = [read_resized(image, self.recipe.rendering, shape) for image in images]
-            return as_stored(self._at_once, pixels).astype(np.float32)
+            pixels = [read_resized(one, self.recipe.rendering, self.recipe.shape) for one in images]
+            return as_stored(self._at_once, pixels)
         names = [str(place) for place in range(len(images))]
         embedded = embed_named(
             lambda name: images[int(name)], names, {}, self.options, progress, self.recipe
@@ -104,6 +101,18 @@ class ImageEmbedder:
             image = images[int(name)]
             raise UnreadableImage(image if isinstance(image, Path) else f"Image {name}", reason)
         return embedded.vectors
+
+    def patch_tokens(self, image: AnyImage) -> FloatArray:
+        """Of the default backbone's last block, shape (rows, columns, width)."""
+        recipe = self._with_patches.recipe
+        pixels = read_resized(image, recipe.rendering, recipe.shape)
+        _, last, _ = self._with_patches._at_once(pixels[None])
+        return last.reshape(*(side // PATCH for side in recipe.shape), -1)
+
+    @cached_property
+    def _with_patches(self) -> "ImageEmbedder":
+        side = self.recipe.size // PATCH
+        return replace(self, recipe=replace(self.recipe, grid=self.recipe.grid or (side, side)))
 
     @cached_property
     def _at_once(self) -> Runtime:

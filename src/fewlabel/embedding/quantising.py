@@ -9,7 +9,8 @@ from PIL import Image
 
 from fewlabel.arrays import FloatArray, Pixels
 from fewlabel.embedding import dinov2
-from fewlabel.embedding.dinov2 import WIDTH, Affine, Product, Weights
+from fewlabel.embedding.details import WIDTH
+from fewlabel.embedding.dinov2 import Affine, Product, Weights
 from fewlabel.embedding.libraries import import_openvino
 from fewlabel.onnx_graph import Graph, Value
 
@@ -17,7 +18,7 @@ from fewlabel.onnx_graph import Graph, Value
 # After the activation, which channels fire depends on the picture, so less is read into them.
 _MIGRATION, _MIGRATION_AFTER_ACTIVATION = 0.6, 0.45
 _HEADROOM = 1.1
-_CALIBRATION_SIDE = 16
+_CALIBRATION_SIZE = 224
 
 Ranges = dict[str, FloatArray]
 """By layer: the lowest and the highest value of each input channel, shape (2, n_in)."""
@@ -74,7 +75,7 @@ def _relative(weights: FloatArray) -> FloatArray:
 
 
 def _input_ranges(weights: Weights) -> Ranges:
-    graph, names, size = Graph(), [], dinov2.PATCH * _CALIBRATION_SIDE
+    graph, names, size = Graph(), [], _CALIBRATION_SIZE
 
     def watched(name: str, tokens: Value, layer: Affine) -> Value:
         ends = (tokens.then(kind, [1]) for kind in ("ReduceMin", "ReduceMax"))
@@ -84,7 +85,7 @@ def _input_ranges(weights: Weights) -> Ranges:
         return dinov2.plain_product(name, tokens, layer)
 
     pixels = graph.input("pixels", np.uint8, [1, size, size, 3])
-    dinov2.tokens_of(pixels, (_CALIBRATION_SIDE, _CALIBRATION_SIDE), weights, watched)
+    dinov2.outputs_of(pixels, (size, size), weights, watched)
     core = import_openvino().Core()
     model = core.read_model(graph.model().SerializeToString())
     compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})

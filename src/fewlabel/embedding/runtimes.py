@@ -173,4 +173,6 @@ def _in_torch(
     # cuDNN would otherwise multiply float32 with 10 bits, as TF32.
     full = torch.backends.cudnn.flags(enabled=True, allow_tf32=halves)
     with lock, torch.inference_mode(), torch.autocast(device, torch.float16, enabled=halves), full:
-        return [module(batch.to(device))[: len(pixels)].float().cpu().numpy()]
+        outputs = module(batch.to(device))
+        several = outputs if isinstance(outputs, tuple) else [outputs]
+        return [output[: len(pixels)].float().cpu().numpy() for output in several]

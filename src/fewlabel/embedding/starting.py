@@ -45,8 +45,7 @@ def start_network(
         product: dinov2.Product = dinov2.plain_product
         if bits:
             weights, product = quantising.quantised(weights, bits)
-        side = recipe.size // dinov2.PATCH
-        graph = dinov2.network(weights, (side, side), product)
+        graph = dinov2.network(weights, recipe.shape, product, with_patches=bool(recipe.grid))
         return import_openvino().Core().read_model(graph.model().SerializeToString())
 
     return on_openvino(f"{identity} {bits}", convert, *how)

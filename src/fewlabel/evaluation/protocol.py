@@ -20,7 +20,7 @@ from fewlabel.methods.names import CONTENDERS
 from fewlabel.methods.protocol import Lesson
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
-from fewlabel.runs.learning import encode, require_two_labelled_classes
+from fewlabel.runs.learning import encode, require_labelled_classes
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.source import PathLike
 from fewlabel.threads import for_each
@@ -80,7 +80,7 @@ def evaluate(
         if out is not None:
             source.require_outside(Path(out))
             require_writable(Path(out))
-        embedded = run.embed()
+        embedded = run.embed(options)
     classes, truth = encode(given, embedded.file_names)
     X, known = unit_rows(embedded.vectors), truth != UNLABELLED
     bursts = np.full(len(X), -1)
@@ -102,7 +102,7 @@ def evaluate(
 
 
 def _feasible(per_class: Sequence[int] | None, classes: list[str], truth: IntArray) -> list[int]:
-    require_two_labelled_classes(classes)
+    require_labelled_classes(classes, 2)
     sizes = np.bincount(truth[truth != UNLABELLED])
     wanted = sorted(set(per_class or [n for n in _PER_CLASS if n < sizes.min()] or [1]))
     if wanted[-1] >= sizes.min():

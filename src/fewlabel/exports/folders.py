@@ -55,7 +55,7 @@ def write_folders(run: StoredRun, out: Path, link: bool, progress: Progress) -> 
             relative = f"{folder.name}/{name}"
             is_given = row.confidence is None
             record = {"file_name": relative, "label": row.label, "given": is_given}
-            record["probability"] = 1.0 if is_given else row.confidence
+            record["probability"] = 1.0 if row.confidence is None else row.known_confidence
             metadata.write(json.dumps(record) + "\n")
             progress.advance("Exporting", done, len(run.rows))
 

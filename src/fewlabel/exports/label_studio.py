@@ -52,4 +52,6 @@ def _task(row: Labelled, folder: str) -> dict[str, Any]:
     task = {"data": {"image": address, "picked": picked, row_keys.TITLE: row.key}}
     if row.confidence is None:
         return task | {"annotations": [answer]}
-    return task | {"predictions": [answer | {"score": row.confidence, "model_version": "fewlabel"}]}
+    return task | {
+        "predictions": [answer | {"score": row.known_confidence, "model_version": "fewlabel"}]
+    }

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from fewlabel.arithmetic import Arithmetic
 from fewlabel.arrays import FloatArray, IntArray, squared_lengths
 from fewlabel.embedding import dinov2
 from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.details import Details, representatives
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
 from fewlabel.embedding.pipeline import with_cache
 from fewlabel.embedding.starting import in_torch, own_weights
 from fewlabel.files.atomic import replacing
 from fewlabel.files.vectors import Recipe
-from fewlabel.inference.arithmetic import Arithmetic
 from fewlabel.inference.model import Model
 from fewlabel.onnx_graph import OPSET, Graph, Value
 from fewlabel.progress import Progress
@@ -25,7 +26,28 @@ from fewlabel.progress import Progress
 
 class GraphArithmetic(Arithmetic):
     def unit_rows(self, rows: Value) -> Value:
-        return rows / self.clip(rows.then("ReduceL2", [1]), 1e-30)
+        return rows / self.clip(rows.then("ReduceL2", [-1]), 1e-30)
+
+    def unit_last(self, values: Value) -> Value:
+        return self.unit_rows(values)
+
+    def columns(self, rows: Value, start: int, stop: int) -> Value:
+        return rows.part(1, start, stop)
+
+    def as_numbers(self, truths: Value) -> Value:
+        return truths.as_float()
+
+    def mean_of_rows(self, tables: Value) -> Value:
+        return tables.then("ReduceMean", [1])
+
+    def pick(self, tables: Value, scores: Value) -> Value:
+        return tables.then("GatherND", scores.then("ArgMax", axis=2), batch_dims=1)
+
+    def top(self, rows: Value, k: int) -> Value:
+        return rows.graph.ops("TopK", 2, rows, [k], axis=1)[0]
+
+    def log_sum_exp(self, values: Value) -> Value:
+        return values.then("ReduceLogSumExp", [-1], keepdims=0)
 
     def side_by_side(self, parts: Sequence[Value]) -> Value:
         return parts[0].then("Concat", *parts[1:], axis=1)
@@ -33,7 +55,7 @@ class GraphArithmetic(Arithmetic):
     def halved(self, rows: Value) -> Value:
         return rows
 
-    def clip(self, values: Value, low: float, high: Any = None) -> Value:
+    def clip(self, values: Value, low: Any, high: Any = None) -> Value:
         raised = values.then("Max", low)
         return raised if high is None else raised.then("Min", high)
 
@@ -70,13 +92,15 @@ class GraphArithmetic(Arithmetic):
 def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Progress) -> None:
     graph, xp, n_classes = Graph(), GraphArithmetic(), len(model.classes)
     preprocessing: dict[str, Any]
+    vectors: Value | Details
     if recipe := model.recipe:
         vectors = with_cache(
             lambda cache: _network(graph, recipe, options, cache, progress), progress
         )
         preprocessing = {
-            "input": "uint8, shape (n, size, size, 3), RGB, upright",
-            "size": recipe.size,
+            "input": "uint8, shape (n, height, width, 3), RGB, upright",
+            **dict(zip(("height", "width"), recipe.shape, strict=True)),
+            **({} if recipe.grid else {"size": recipe.size}),
             "resize": "the whole frame, bicubic with antialiasing, no crop",
         } | vars(recipe.rendering)
     else:
@@ -100,12 +124,17 @@ def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Pr
 
 def _network(
     graph: Graph, recipe: Recipe, options: EmbeddingOptions, cache: Cache, progress: Progress
-) -> Value:
+) -> Value | Details:
     """In float32, which every runtime computes alike."""
     if recipe.backbone == DEFAULT_BACKBONE:
-        weights, side = own_weights(recipe, options, cache, progress), recipe.size // dinov2.PATCH
-        pixels = graph.input("pixels", np.uint8, ["n", recipe.size, recipe.size, 3])
-        return dinov2.frame_vectors(dinov2.tokens_of(pixels, (side, side), weights))
+        pixels = graph.input("pixels", np.uint8, ["n", *recipe.shape, 3])
+        weights, xp = own_weights(recipe, options, cache, progress), GraphArithmetic()
+        frames, last, middle = dinov2.outputs_of(pixels, recipe.shape, weights)
+        return (
+            Details(xp.unit_rows(frames), representatives(last, middle, xp)[0])
+            if recipe.grid
+            else frames
+        )
     network = in_torch(recipe, options, cache, progress)
     import torch
 

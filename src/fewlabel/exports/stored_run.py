@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from fewlabel.arrays import is_missing
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.atomic import copy_aside, require_writable
 from fewlabel.files.given import Picked
+from fewlabel.inference.classifier import Flag
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.tables import Prediction, predictions_in, result_rows, row_key
@@ -19,6 +21,11 @@ class Labelled(NamedTuple):
     """None for a given label."""
     picked: Picked | None
     key: str
+
+    @property
+    def known_confidence(self) -> float | None:
+        """A model with one class has none, and JSON has no NaN."""
+        return None if is_missing(self.confidence) else self.confidence
 
 
 @dataclass
@@ -35,8 +42,11 @@ class StoredRun:
                 f"The run's images are not in {source.path}. Give their folder as --images."
             )
         predictions, n_gone = _predictions(run, held, min_confidence)
-        for picture, label, confidence, *_ in predictions:
+        has_one_class = len(run_folder.read_summary(run).get("classes", ())) == 1
+        for picture, label, confidence, flag, _ in predictions:
             key = row_key(held, picture, picture.name, "", False)
+            if has_one_class and flag == Flag.NOVEL:  # or defects would be filed as good
+                label = f"not {label}"
             rows[picture.name] = Labelled(picture.name, label, round(confidence, 3), None, key)
         for record in held.ledger.labelled():
             name, label = held.name_of(record), record.label

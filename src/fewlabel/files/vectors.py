@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import FloatArray, first_not_finite
+from fewlabel.arrays import first_not_finite
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing
 from fewlabel.files.images import Rendering
 
+PATCH = 14
+"""The side of the default backbone's patches, in pixels."""
 DIGEST_LENGTH = 16
 """Of a picture's SHA-256, in hexadecimal digits. Two of a million pictures share these by chance
 in one pool of 30 million."""
@@ -39,6 +41,21 @@ class Recipe:
     """The SHA-256 of `tuned`."""
     tuned: dict[str, NDArray[Any]] = field(default_factory=dict, compare=False, repr=False)
     """Fine-tuned weights that replace some of the backbone's. Only a model file holds them."""
+    grid: tuple[int, int] | None = None
+    """The rows and columns of patches, where images are seen in fine detail and not at `size`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "grid", self.grid and tuple(self.grid))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width to which an image is resized."""
+        return (PATCH * self.grid[0], PATCH * self.grid[1]) if self.grid else (self.size, self.size)
+
+    @property
+    def dtype(self) -> str:
+        """Of a vector as it is stored."""
+        return "u1" if self.grid else "<f2"
 
     def tuned_with(self, tuned: dict[str, NDArray[Any]]) -> "Recipe":
         digest = hashlib.sha256()
@@ -86,7 +103,7 @@ class Embeddings:
     """
 
     file_names: list[str]
-    vectors: FloatArray
+    vectors: NDArray[Any]
     skipped: dict[str, str] = field(default_factory=dict)
     recipe: Recipe | None = None
     digests: list[str] | None = None
@@ -94,6 +111,11 @@ class Embeddings:
     def __repr__(self) -> str:
         n_images, width = self.vectors.shape
         return f"<Embeddings: {n_images} vectors of {width} numbers, {len(self.skipped)} skipped>"
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether each row holds an image's patches, which only a run's model can read."""
+        return bool(self.recipe and self.recipe.grid)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the `.npz` file that the commands take in place of a folder."""

@@ -1,5 +1,6 @@
 """All that a fit leaves for new vectors: from them to probabilities, novelty and flags."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,8 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.arrays import FloatArray, IntArray, blocks
-from fewlabel.inference.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.inference.scorers import NearestPrototype, Scorer
 from fewlabel.threads import for_each
 
@@ -41,8 +42,21 @@ class Doubts(NamedTuple):
     is_unsure: Rows
 
 
+class Doubting(ABC):
+    @abstractmethod
+    def doubts(
+        self, scores: Rows, positions: Rows, n_classes: int, xp: Arithmetic = NUMPY
+    ) -> Doubts: ...
+
+    def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
+        chances, novelty, is_novel, is_unsure = self.doubts(scores, positions, scores.shape[1])
+        flags = np.full(len(scores), "", object)
+        flags[is_unsure], flags[is_novel] = Flag.UNSURE.value, Flag.NOVEL.value
+        return Assessment(chances, novelty, flags)
+
+
 @dataclass
-class Calibration:
+class Calibration(Doubting):
     """What a fitted model needs to say how far its answers can be trusted."""
 
     sharpness: float
@@ -64,11 +78,18 @@ class Calibration:
         chances = trust * xp.softmax(self.sharpness * scores) + (1 - trust) / n_classes
         return Doubts(chances, novelty, novelty > 1, xp.highest(chances) < self.unsure_below)
 
-    def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
-        chances, novelty, is_novel, is_unsure = self.doubts(scores, positions, scores.shape[1])
-        flags = np.full(len(scores), "", object)
-        flags[is_unsure], flags[is_novel] = Flag.UNSURE.value, Flag.NOVEL.value
-        return Assessment(chances, novelty, flags)
+
+@dataclass
+class Threshold(Doubting):
+    """For a model with one class, whose one score is oddness. It knows no probability."""
+
+    novel_beyond: float
+
+    def doubts(
+        self, scores: Rows, positions: Rows, n_classes: int, xp: Arithmetic = NUMPY
+    ) -> Doubts:
+        novelty = xp.total(scores) / self.novel_beyond
+        return Doubts(0 * scores + 1, novelty, novelty > 1, novelty < -1)
 
 
 class Adapter(Protocol):
@@ -80,7 +101,7 @@ class Classifier:
     n_features: int
     adapters: Sequence[Adapter]
     scorer: Scorer
-    calibration: Calibration | None
+    calibration: Doubting | None
     """None for a bare HP or STHP, whose scores rank the classes and say no more."""
 
     def read(self, rows: Rows, xp: Arithmetic = NUMPY) -> tuple[Rows, Rows]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.arrays import FloatArray, blocks
-from fewlabel.inference.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.threads import for_each
 
 

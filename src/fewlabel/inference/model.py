@@ -13,7 +13,8 @@ from fewlabel.embedding.pipeline import ImageEmbedder
 from fewlabel.errors import FewLabelError
 from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Embeddings, Recipe
-from fewlabel.inference.classifier import Assessment, Classifier
+from fewlabel.inference.classifier import Assessment, Calibration, Classifier
+from fewlabel.inference.focus import Focus
 from fewlabel.progress import SILENT, Progress
 
 _ROWS_PER_STEP = 30_000
@@ -45,8 +46,13 @@ class Model:
 
     @property
     def is_calibrated(self) -> bool:
-        """False only for a bare `HPClassifier` or `STHPClassifier`, or a Pipeline ending in one."""
-        return self.classifier.calibration is not None
+        """False with one class, and for a bare `HPClassifier` or `STHPClassifier`."""
+        return isinstance(self.classifier.calibration, Calibration)
+
+    @property
+    def focus(self) -> Focus | None:
+        """What finds the subject, in a model that looks at patches."""
+        return next((one for one in self.classifier.adapters if isinstance(one, Focus)), None)
 
     def assess(self, X: Any, progress: Progress = SILENT) -> Assessment:
         """Each class's probability, the novelty and the flag, per row."""
@@ -86,7 +92,9 @@ class Model:
         """Refuse vectors that were made another way: they would get confident, wrong answers."""
         width, expected = embedded.vectors.shape[1], self.classifier.n_features
         ours, theirs = self.recipe, embedded.recipe
-        if ours and theirs and ours != (theirs := replace(theirs, rounded=ours.rounded)):
+        if ours and ours.grid and not (theirs and theirs.grid):
+            cause = "the model looks at patches"
+        elif ours and theirs and ours != (theirs := replace(theirs, rounded=ours.rounded)):
             cause = theirs.differences(ours)
         elif ours and ours.tuning and not theirs:
             cause = "the model has fine-tuned its own network"
@@ -100,11 +108,11 @@ class Model:
         )
 
     @cached_property
-    def _embedder(self) -> ImageEmbedder:
+    def embedder(self) -> ImageEmbedder:
         return ImageEmbedder(self.require_recipe(), EmbeddingOptions())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_embedder"}
+        return {name: value for name, value in vars(self).items() if name != "embedder"}
 
     def _vectors(self, X: Any) -> NDArray[Any]:
         if isinstance(X, Embeddings):
@@ -113,8 +121,10 @@ class Model:
         X = X if hasattr(X, "__len__") or not hasattr(X, "__iter__") else list(X)
         is_grey_frame = self.recipe and getattr(X, "dtype", None) == np.uint8 and X.ndim == 2
         if (images := as_images([X] if is_grey_frame else X)) is not None:
-            return self._embedder.vectors(images)
+            return self.embedder.vectors(images)
         vectors, width = np.asarray(X), self.classifier.n_features
+        if self.focus:
+            raise FewLabelError("This model looks at patches. Give it images, not vectors.")
         if vectors.ndim != 2 or vectors.shape[1] != width or not len(vectors):
             raise FewLabelError(
                 f"Give a list of images, or rows of {width} numbers, not the shape {vectors.shape}."

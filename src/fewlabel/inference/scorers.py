@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.inference.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.inference.geometry import Geometry
 
 _NO_PROTOTYPE = -1e4
@@ -79,3 +79,14 @@ class NearestPrototype:
         present, starts = np.unique(self.owners, return_index=True)
         spreading = np.eye(self.n_classes, dtype=np.float32)[present]
         return starts, np.vstack([spreading, _NO_PROTOTYPE * (1 - spreading.sum(axis=0))])
+
+
+@dataclass
+class Remoteness:
+    """The scorer of a model with one class, whose only score is how odd an image is."""
+
+    references: FloatArray
+
+    def read(self, rows: Rows, xp: Arithmetic = NUMPY) -> tuple[Rows, Rows]:
+        unit = xp.unit_rows(rows)
+        return xp.nearest(unit, self.references, 1)[1], unit

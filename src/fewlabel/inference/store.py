@@ -28,12 +28,16 @@ FORMAT_VERSION = 2
 
 # A type's name is part of the format; its module is not. Modules are imported on need.
 _TYPES = {
+    "Bank": "fewlabel.inference.focus",
     "Calibrated": "fewlabel.calibration.wrapper",
     "Calibration": "fewlabel.inference.classifier",
     "Classifier": "fewlabel.inference.classifier",
     "DeepCoSpace": "fewlabel.methods.cospace.estimator",
+    "Exemplars": "fewlabel.inference.focus",
     "FewLabelClassifier": "fewlabel.methods.manifold.classifier",
+    "Focus": "fewlabel.inference.focus",
     "Forest": "fewlabel.methods.prototypes.forest",
+    "Gate": "fewlabel.inference.focus",
     "Geometry": "fewlabel.inference.geometry",
     "HPClassifier": "fewlabel.methods.prototypes.hp",
     "Linear": "fewlabel.inference.scorers",
@@ -44,8 +48,12 @@ _TYPES = {
     "Nodes": "fewlabel.methods.prototypes.kernels",
     "Pipeline": "sklearn.pipeline",
     "Recipe": "fewlabel.files.vectors",
+    "Remoteness": "fewlabel.inference.scorers",
     "Rendering": "fewlabel.files.images",
     "STHPClassifier": "fewlabel.methods.prototypes.sthp",
+    "Scaling": "fewlabel.inference.focus",
+    "Strength": "fewlabel.inference.focus",
+    "Threshold": "fewlabel.inference.classifier",
 }
 _INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 

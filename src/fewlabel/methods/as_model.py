@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.errors import FewLabelError
-from fewlabel.inference.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.inference.classifier import Classifier
 from fewlabel.inference.model import Model
 

@@ -10,18 +10,25 @@ from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.methods.cospace.estimator import DeepCoSpace
 from fewlabel.methods.manifold.adapter import ManifoldAdapter
-from fewlabel.methods.manifold.classifier import FewLabelClassifier
+from fewlabel.methods.one_class import OneClass
 from fewlabel.methods.protocol import Fit, Lesson, Method
 from fewlabel.methods.prototypes.hp import HPClassifier
 from fewlabel.methods.prototypes.sthp import STHPClassifier
+from fewlabel.methods.regions.classifier import classifier_on
 
 
 class Default:
     name, needs_pixels = "auto", False
+    fewest_classes = 1
 
     def fit(self, lesson: Lesson) -> Fit:
-        classifier = FewLabelClassifier.on(lesson.pool()).relabel(lesson.codes, lesson.model_led)
-        return Fit(classifier, lesson.vectors, lesson.recipe)
+        if lesson.codes.max() == 0:
+            alone = OneClass().fit(lesson.vectors, lesson.codes, lesson.subjects)
+            return Fit(alone, lesson.vectors, lesson.recipe)
+        classifier = classifier_on(lesson.pool(), lesson.subjects)
+        return Fit(
+            classifier.relabel(lesson.codes, lesson.model_led), lesson.vectors, lesson.recipe
+        )
 
     def guess(self, lesson: Lesson) -> IntArray:
         return self.fit(lesson).classifier.transduction_
@@ -35,7 +42,7 @@ class Prototypes:
     name: str
     published: HPClassifier
     adapt: bool
-    needs_pixels = False
+    needs_pixels, fewest_classes = False, 2
 
     def fit(self, lesson: Lesson) -> Fit:
         classifier = Calibrated(self.published, ManifoldAdapter() if self.adapt else None)
@@ -55,6 +62,7 @@ class Prototypes:
 class FineTuning:
     untrained: DeepCoSpace
     name, needs_pixels = "cospace", True
+    fewest_classes = 2
 
     def fit(self, lesson: Lesson) -> Fit:
         classifier = clone(self.untrained).set_params(checkpoint=lesson.checkpoint)

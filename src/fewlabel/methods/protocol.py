@@ -12,6 +12,7 @@ from fewlabel.files.images import AnyImage
 from fewlabel.files.vectors import Recipe
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.prototypes.forest import Forest
+from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.progress import SILENT, Progress
 
 
@@ -25,6 +26,8 @@ class Lesson:
     model_led: BoolArray | None = None
     images: Sequence[AnyImage] = ()
     recipe: Recipe | None = None
+    subjects: Subjects | None = None
+    """Where the vectors are focused on one."""
     checkpoint: Path | None = None
     progress: Progress = SILENT
     spared_seconds: float = field(default=0, init=False)
@@ -55,6 +58,9 @@ class Method(Protocol):
     @property
     def needs_pixels(self) -> bool:
         """Whether it reads the lesson's `images`, and not its `vectors`."""
+
+    @property
+    def fewest_classes(self) -> int: ...
 
     def fit(self, lesson: Lesson) -> Fit: ...
 

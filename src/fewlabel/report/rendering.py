@@ -4,6 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fewlabel.errors import counted
 from fewlabel.report import wording
 
 _GOLDEN_ANGLE = 137.5
@@ -23,7 +24,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(percent=wording.percent, colour=class_colour, grouped="{:,}".format)
-_TEMPLATES.globals.update(wording=wording)
+_TEMPLATES.globals.update(wording=wording, counted=counted)
 
 
 def render(template: str, **values: Any) -> str:

@@ -49,7 +49,7 @@ def pool_sentences(summary: dict[str, Any]) -> list[str]:
     if use["verdict"] == "set aside":
         return [
             "The vectors do not separate these classes well, so the model stepped back to the "
-            "labelled images. More labels, tighter crops or another --backbone may help."
+            "labelled images. More labels, --detail fine or another --backbone may help."
         ]
     if not use["labels_tested"]:
         return ["With one label per class, nothing can be tested."]
@@ -72,6 +72,26 @@ def flag_sentences(summary: dict[str, Any]) -> list[str]:
     return [f"Flagged: {', '.join(counts)}."] if counts else []
 
 
+def detail_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (reason := summary.get("detail", {}).get("reason")):
+        return []
+    if grid := summary["detail"]["grid"]:
+        return [f"Each image was seen as {grid[1]} by {grid[0]} patches, since {reason}."]
+    return [
+        f"Each image was seen as a whole, since {reason}. For small subjects, try --detail fine."
+    ]
+
+
+def one_class_sentences(summary: dict[str, Any]) -> list[str]:
+    if len(summary["classes"]) > 1:
+        return []
+    [name] = summary["classes"]
+    return [
+        f'"{name}" is the only class, so images are ranked by how odd they are beside it. Those '
+        'flagged "novel" may be something else: label a few of them to tell kinds apart.'
+    ]
+
+
 def table_sentences(summary: dict[str, Any]) -> list[str]:
     if (name := summary["table"]["file"]) == "labels.csv":
         return []
@@ -85,6 +105,8 @@ def findings(summary: dict[str, Any]) -> list[str]:
         "that have no label yet: see the column new_group."
     )
     return [
+        *detail_sentences(summary),
+        *one_class_sentences(summary),
         *accuracy_sentences(summary),
         *pool_sentences(summary),
         *weak_class_sentences(summary),
@@ -102,7 +124,8 @@ def next_steps(summary: dict[str, Any]) -> list[tuple[str, str | None]]:
         steps.append(("Look at the possible new classes below.", None))
     if summary["method"] != "predict":
         steps.append(("Label the images that teach the most.", "fewlabel review IMAGES --out RUN"))
-        if not (accuracy["on_random_labels"] or accuracy["on_held_out_labels"]):
+        is_measured = accuracy["on_random_labels"] or accuracy["on_held_out_labels"]
+        if not is_measured and len(summary["classes"]) > 1:
             n = accuracy["random_labels_needed"]
             command = f"fewlabel suggest {given_back} --random -n {n} --out check.xlsx"
             steps.append(("Measure the accuracy.", command))

@@ -9,9 +9,10 @@ import numpy as np
 from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.calibration.estimates import measure_on
 from fewlabel.files.given import GivenLabels
-from fewlabel.methods.manifold.classifier import FewLabelClassifier
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.manifold.suggestions import choose, doubt_from
+from fewlabel.methods.regions.classifier import classifier_on
+from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.runs.learning import encode, model_led_among
 from fewlabel.runs.summary import drawn_at_random
 from fewlabel.runs.teachers import Teachers
@@ -52,13 +53,14 @@ def look_out(
     given: GivenLabels,
     teachers: Teachers,
     skipped: set[str],
+    subjects: Subjects | None,
 ) -> Outlook:
     """The pool's rows are those of `names`, and then the teachers'."""
     classes, y = encode(given, names, teachers)
     outlook, doubt, n = Outlook(images, classes=classes), np.ones(len(y), np.float32), len(names)
     is_open = np.array([name not in given.labels for name in names])
     if len(classes) > 1:
-        model = FewLabelClassifier.on(pool).relabel(y, model_led_among(given, names, teachers))
+        model = classifier_on(pool, subjects).relabel(y, model_led_among(given, names, teachers))
         chances, held_out = model.label_distributions_[:n], model.held_out_
         outlook.answers, outlook.confidence = chances.argmax(axis=1), chances.max(axis=1)
         outlook.flags, outlook.find_groups = model.flags_, lambda: model.new_groups()[:n]

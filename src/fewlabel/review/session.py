@@ -4,6 +4,8 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +19,8 @@ from fewlabel.files.atomic import unused_sibling
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Embeddings
 from fewlabel.methods.manifold.pool import Pool
+from fewlabel.methods.regions.focusing import Subjects
+from fewlabel.methods.regions.view import View
 from fewlabel.report import wording
 from fewlabel.review.outlook import QUEUE_LENGTH, Outlook, look_out
 from fewlabel.review.pool_builder import embed_gradually
@@ -26,6 +30,7 @@ from fewlabel.runs.open_run import OpenRun
 from fewlabel.runs.teachers import Teachers, teachers_for
 
 Value = TypeVar("Value")
+_GROWTH, _GROWTH_IN_DETAIL = 2, 1.3
 _PAGE_SIZE = 32  # as many as a laptop shows at once, so that none is accepted unseen
 
 
@@ -38,6 +43,9 @@ class _Pool(NamedTuple):
     images: IntArray
     embedded: Embeddings
     teachers: Teachers
+    subjects: Subjects | None
+    view: View
+    n_labels: int
 
 
 class Session:
@@ -207,22 +215,46 @@ class Session:
             if reason:
                 self._unreadable.add(image)
 
-        embed_gradually(self.source, self._random_order, self._options, on_image, self._new_pool)
+        embed = partial(embed_gradually, self.source, self._random_order, on_image=on_image)
+        *_, options = self._run.settings.embeddings_to_keep
+        embed(options=options, on_pool=self._new_pool)
         assert self._pool is not None
-        images, self._complete = self._pool.images, self._pool.embedded
-        # The pool's shape depends a little on which images are labelled, so it follows them.
+        # Whole frames come first, since they are quick, and tell whether patches are needed.
+        with self._changed:
+            chosen = self._run.look()
+        if chosen != options:
+            self._n_embedded, n_frames = 0, len(self._pool.images)
+            embed(options=chosen, on_pool=partial(self._new_pool, least=n_frames))
+        last = self._pool
+        self._complete = last.embedded
+        # The pool's shape depends a little on which images are labelled, and the focus much more.
+        growth = _GROWTH_IN_DETAIL if last.embedded.is_fine else _GROWTH
         while True:
-            enough = max(2 * len(self._given.labels), 10)
+            enough = max(growth * self._pool.n_labels, self._pool.n_labels + 5)
             self._wait_for(lambda: len(self._given.labels) >= enough)  # noqa: B023
-            self._new_pool(images, self._complete)
+            self._reshape(last.view, last.images, last.embedded, last.teachers)
 
-    def _new_pool(self, images: IntArray, embedded: Embeddings) -> None:
+    def _new_pool(self, images: IntArray, embedded: Embeddings, least: int = 0) -> None:
         if not len(images):
             raise FewLabelError(f"No image in {self.source.path} can be read.")
+        if len(images) + len(embedded.skipped) < least:
+            return
+        options = replace(self._options, grid=embedded.recipe.grid if embedded.recipe else None)
         with self._changed:
-            given, teachers = self._given, teachers_for(self._held, embedded, self._options)
+            teachers = teachers_for(self._held, embedded, options)
+        view = View(teachers.below(embedded.vectors), embedded.is_fine)
+        self._reshape(view, images, embedded, teachers)
+
+    def _reshape(
+        self, view: View, images: IntArray, embedded: Embeddings, teachers: Teachers
+    ) -> None:
+        with self._changed:
+            given, teachers = self._given, teachers.as_labelled_in(self._held.ledger)
         codes = encode(given, embedded.file_names, teachers)[1]
-        pool = _Pool(Pool.of(teachers.below(embedded.vectors), codes), images, embedded, teachers)
+        vectors, subjects, _ = view.focused_by(codes)
+        pool = _Pool(
+            Pool.of(vectors, codes), images, embedded, teachers, subjects, view, len(given.labels)
+        )
         self.change(lambda _: setattr(self, "_pool", pool))
 
     def _learn(self) -> None:
@@ -230,11 +262,16 @@ class Session:
             self._wait_for(lambda: self._pool and self._learned_version != self._version)
             with self._changed:
                 assert self._pool is not None
-                (pool, images, embedded, teachers), version = self._pool, self._version
+                (pool, images, embedded, teachers, subjects, *_), version = (
+                    self._pool,
+                    self._version,
+                )
                 given, skipped = self._given, set(self._held.ledger.skipped)
                 teachers = teachers.as_labelled_in(self._held.ledger)
                 self._held.keep_from(embedded)
-            outlook = look_out(pool, images, embedded.file_names, given, teachers, skipped)
+            outlook = look_out(
+                pool, images, embedded.file_names, given, teachers, skipped, subjects
+            )
             with self._changed:
                 if images is self._outlook.images:
                     outlook.groups = self._outlook.groups

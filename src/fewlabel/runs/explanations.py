@@ -32,7 +32,7 @@ class Explanation:
     label, confidence
         The label, given or predicted, and the model's probability for it.
     rival, rival_confidence
-        The likeliest other class.
+        The likeliest other class, or "" in a run with one.
     examples : list of Example
         The nearest images with a given label, as the method sees them.
     prototype : int
@@ -49,6 +49,7 @@ class Explanation:
     confidence: float
     rival: str
     rival_confidence: float
+    novelty: float
     flag: str
     examples: list[Example]
     result: "Result" = field(repr=False)
@@ -58,8 +59,13 @@ class Explanation:
     cycle: int | None = None
     round: int | None = None
 
+    def standing(self) -> str:
+        return percent(self.confidence) if self.rival else f"oddness {self.novelty:.2f}"
+
     def sentences(self) -> list[str]:
         said = ["You gave this label."] if self.is_given else []
+        if not self.rival:
+            return [*said, f"Its oddness is {self.novelty:.2f}. Above 1 an image is flagged."]
         said.append(
             f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
             f'"{self.rival}" {percent(self.rival_confidence)}.'
@@ -111,7 +117,7 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
     explanations = []
     for i, row in enumerate(rows):
         chances, own = result.probabilities[row], columns.get(labels[row])
-        rival = next(column for column in np.argsort(-chances) if column != own)
+        rival = next((column for column in np.argsort(-chances) if column != own), None)
         near = [] if closest is None else [learned[j] for j in closest[i] if learned[j] != row]
         explanations.append(
             Explanation(
@@ -119,8 +125,9 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
                 labels[row],
                 bool(is_given[row]),
                 0.0 if own is None else float(chances[own]),
-                result.classes[rival],
-                float(chances[rival]),
+                "" if rival is None else result.classes[rival],
+                0.0 if rival is None else float(chances[rival]),
+                float(result.novelty[row]),
                 result.flags[row],
                 [examples[other] for other in near[:_N_EXAMPLES]],
                 result,

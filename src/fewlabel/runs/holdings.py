@@ -123,13 +123,13 @@ class Holdings:
         changes.imported.overruled.clear()  # nobody expects a correction to move the file
         return self._commit(changes)
 
-    def give_run(self, other: "Holdings", options: EmbeddingOptions) -> Imported:
-        """`options` are the other run's."""
+    def give_run(self, other: "Holdings", ways: list[EmbeddingOptions]) -> Imported:
+        """`ways` are the other run's."""
         folder = other.folder or other.source.path
         changes = Changes(self.ledger, run_folder.seen_from(self.folder, folder), str(folder))
         import_run(other.ledger, changes, self.source)
         with suppress(FewLabelError):  # what cannot be had now is asked for again when it is needed
-            other.keep_vectors(options)
+            other.keep_vectors(ways)
         self.kept.add(other.kept.vectors.items())
         return self._commit(changes, always_tell=True)
 
@@ -176,12 +176,13 @@ class Holdings:
             )
         self.give_folders()
 
-    def keep_vectors(self, options: EmbeddingOptions) -> None:
+    def keep_vectors(self, ways: list[EmbeddingOptions]) -> None:
         """Of labelled pictures that have none yet, while their files are still here."""
-        known, here = self.kept.digests(), self.source
-        wanted = [r.picture for r in self.ledger.labelled() if r.picture.digest not in known]
-        if wanted := [picture for picture in wanted if picture.digest and here.holds(picture)]:
-            self.keep_from(here.vectors_of([picture.name for picture in wanted], options))
+        for options in ways[:1] if self.source.stored else ways:
+            known, here = self.kept.digests(in_detail=bool(options.grid)), self.source
+            wanted = [r.picture for r in self.ledger.labelled() if r.picture.digest not in known]
+            if wanted := [picture for picture in wanted if picture.digest and here.holds(picture)]:
+                self.keep_from(here.vectors_of([picture.name for picture in wanted], options))
 
     def keep_from(self, embedded: Embeddings) -> None:
         self.kept.keep(embedded, {record.picture.digest for record in self.ledger.labelled()})

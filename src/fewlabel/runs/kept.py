@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from fewlabel.arrays import FloatArray
 from fewlabel.errors import FewLabelError
-from fewlabel.files.vectors import Embeddings
+from fewlabel.files.vectors import Embeddings, Recipe
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS vectors
     (recipe TEXT, digest TEXT, vector BLOB, PRIMARY KEY (recipe, digest))"""
@@ -30,10 +31,10 @@ class KeptVectors:
         if path and path.exists():
             with _opened(path) as db:
                 for recipe, digest, blob in db.execute("SELECT * FROM vectors"):
-                    self.vectors[recipe, digest] = np.frombuffer(blob, "<f4")
+                    self.vectors[recipe, digest] = np.frombuffer(blob, _dtype(recipe))
 
     def add(self, vectors: Iterable[tuple[Key, FloatArray]]) -> None:
-        new = {key: np.asarray(v, "<f4") for key, v in vectors if key not in self.vectors}
+        new = {key: np.asarray(v, _dtype(key[0])) for key, v in vectors if key not in self.vectors}
         if new and self._path:
             with _opened(self._path) as db:
                 rows = ((*key, vector.tobytes()) for key, vector in new.items())
@@ -44,8 +45,14 @@ class KeptVectors:
         recipe, rows = recipe_name(embedded), enumerate(embedded.digests or ())
         self.add(((recipe, d), embedded.vectors[row].copy()) for row, d in rows if d in digests)
 
-    def digests(self) -> set[str]:
-        return {digest for _, digest in self.vectors}
+    def digests(self, in_detail: bool | None = None) -> set[str]:
+        """Of the pictures that have a vector: any, in fine detail, or of the whole frame."""
+        return {d for recipe, d in self.vectors if in_detail in (None, _dtype(recipe) == "u1")}
+
+
+@cache
+def _dtype(recipe: str) -> str:
+    return "u1" if recipe.startswith("{") and Recipe.from_json(recipe).grid else "<f4"
 
 
 @contextmanager

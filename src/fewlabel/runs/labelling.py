@@ -42,6 +42,9 @@ def label(
         False runs "sthp" and "hp" on the raw vectors, as published.
     rounds, trained_share : optional
         For "cospace": see `DeepCoSpace`.
+    detail : {"auto", "frame", "fine"}
+        "fine" looks at patches too, for subjects that are small in the frame. It takes about four
+        times as long. "auto" chooses from the images.
     class_folders : bool, optional
         Whether each first-level subfolder is a class. By default it is, in a run that began with
         no other labels.

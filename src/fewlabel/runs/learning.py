@@ -13,12 +13,13 @@ from fewlabel.inference.classifier import Assessment
 from fewlabel.inference.model import Model
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.protocol import Lesson, Method
+from fewlabel.methods.regions.view import View
 from fewlabel.runs.result import Result
 from fewlabel.runs.source import Source
 from fewlabel.runs.summary import summarise
 from fewlabel.runs.teachers import Teachers
 
-MAX_FITTED_ROWS = 50_000
+MAX_FITTED_ROWS, _MAX_FITTED_IN_DETAIL = 50_000, 10_000  # each about 200 MB
 
 
 def encode(
@@ -35,13 +36,13 @@ def model_led_among(given: GivenLabels, names: list[str], teachers: Teachers) ->
     return np.array([*(given.picked.get(n) == Picked.REVIEWED for n in names), *teachers.model_led])
 
 
-def require_two_labelled_classes(classes: list[str]) -> None:
+def require_labelled_classes(classes: list[str], fewest: int) -> None:
     if not classes:
         raise FewLabelError(
             "No image has a label. Give a table with --labels, or move a few images into a "
             "subfolder per class. `fewlabel suggest` lists the best ones to start with."
         )
-    if len(classes) == 1:
+    if len(classes) < fewest:
         raise FewLabelError(
             f'All labelled images are of the one class "{classes[0]}". Label a few of another '
             "class too. `fewlabel suggest` helps to find some."
@@ -58,17 +59,21 @@ def learn(
 ) -> Result:
     names, progress, n = embedded.file_names, source.progress, len(embedded.file_names)
     classes, codes = encode(given, names, teachers)
-    require_two_labelled_classes(classes)
+    require_labelled_classes(classes, method.fewest_classes)
     fitted, vectors = np.arange(n), embedded.vectors
-    if is_sampled := n > MAX_FITTED_ROWS and not method.needs_pixels:
-        sample = np.random.default_rng(0).choice(n, MAX_FITTED_ROWS, replace=False)
+    is_fine = embedded.is_fine
+    most = _MAX_FITTED_IN_DETAIL if is_fine else MAX_FITTED_ROWS
+    if is_sampled := n > most and not method.needs_pixels:
+        sample = np.random.default_rng(0).choice(n, most, replace=False)
         fitted = np.union1d(sample, np.flatnonzero(codes[:n] != UNLABELLED))
         vectors = vectors[fitted]
     progress.advance("Learning from a sample" if is_sampled else "Learning")
     n_own, fitted = len(fitted), np.r_[fitted, n + np.arange(len(teachers))]
     images = [*map(source.find, names), *teachers.paths] if method.needs_pixels else []
+    view = View(teachers.below(vectors), is_fine).focused_by(codes[fitted])
     lesson = Lesson(
-        vectors=teachers.below(vectors),
+        vectors=view.vectors,
+        subjects=view.subjects,
         codes=codes[fitted],
         model_led=model_led_among(given, names, teachers)[fitted],
         images=images,
@@ -79,13 +84,17 @@ def learn(
     fit = method.fit(lesson)
 
     classifier, model = fit.classifier, Model(classes, fit.classifier.fitted(), fit.recipe)
+    if view.focus:
+        adapters = [view.focus, *model.classifier.adapters]
+        model.classifier = replace(model.classifier, n_features=vectors.shape[1], adapters=adapters)
+    if not is_fine:
+        teachers = replace(teachers, vectors=fit.vectors[n_own:])
     if is_sampled:
-        answers = model.assess(embedded.vectors, progress)
+        answers = model.assess(embedded, progress)
         answers.flags[fitted[:n_own]] = classifier.flags_[:n_own]
     else:
-        embedded = Embeddings(
-            names, fit.vectors[:n], embedded.skipped, fit.recipe, embedded.digests
-        )
+        if method.needs_pixels:
+            embedded = replace(embedded, vectors=fit.vectors[:n], recipe=fit.recipe)
         whole = classifier.label_distributions_, classifier.novelty_, classifier.flags_
         answers = Assessment(*(column[:n] for column in whole))
     progress.advance("Summing up")
@@ -98,7 +107,7 @@ def learn(
         model=model,
         given=given,
         fitted_rows=fitted,
-        teachers=Teachers(teachers.names, teachers.labels, vectors=fit.vectors[n_own:]),
+        teachers=teachers,
         held_out=replace(classifier.held_out_, rows=fitted[classifier.held_out_.rows]),
         forest=fit.forest,
         history=method.explain(fit),

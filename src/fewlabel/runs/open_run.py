@@ -5,11 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.embedding.backbones import UNTRAINED
+from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.atomic import locked, require_writable
 from fewlabel.files.given import Picked
@@ -85,6 +86,7 @@ class OpenRun:
     """None where nothing may be written."""
     holdings: Holdings
     settings: Settings
+    _why_detail: str = ""
 
     @property
     def source(self) -> Source:
@@ -145,10 +147,13 @@ class OpenRun:
             # Only vectors that are made as the other run's were can stand beside those.
             if not held.ledger.records and self.settings.embeds_by_default():
                 self.settings = self.settings.changed(
-                    {name: getattr(other.settings, name) for name in OF_EMBEDDING}
+                    {
+                        name: getattr(other.settings, name)
+                        for name in (*OF_EMBEDDING, "grid", "why_detail")
+                    }
                 )
                 self.remember()
-            return held.give_run(other.holdings, other.settings.embedding)
+            return held.give_run(other.holdings, other.settings.embeddings_to_keep)
 
     def begin(self) -> list[str]:
         """Tell what the run holds, before the long work. Returns the classes that it can learn."""
@@ -170,8 +175,9 @@ class OpenRun:
         if purpose not in PURPOSES:
             raise FewLabelError(f'The purpose is "learn" or "measure", not "{purpose}".')
         self.begin()
-        held, embedded = self.holdings, self.embed()
-        teachers = teachers_for(held, embedded, self.settings.embedding)
+        held, options = self.holdings, self.look()
+        embedded = self.embed(options)
+        teachers = teachers_for(held, embedded, options)
         self.source.progress.advance("Choosing")
         if names := choose_images(embedded, held.given(), teachers, n, PURPOSES[purpose]):
             held.ledger.record({"by": PYTHON, "ask": names, "picked": PURPOSES[purpose]})
@@ -179,7 +185,7 @@ class OpenRun:
 
     def fit(self, embedded: Embeddings | None = None) -> "Result":
         """`embedded` spares a caller that has all images' vectors from making them again."""
-        from fewlabel.runs.learning import learn, require_two_labelled_classes
+        from fewlabel.runs.learning import learn, require_labelled_classes
 
         held, method, options = (
             self.holdings,
@@ -192,13 +198,17 @@ class OpenRun:
             )
         if method.needs_pixels and options.ray:
             raise FewLabelError(f"--method {method.name} trains on one machine. Leave --ray out.")
-        require_two_labelled_classes(self.begin())
+        require_labelled_classes(self.begin(), method.fewest_classes)
         if method.needs_pixels:
             embedded = self._noting_unreadable(self.source.readable(options))
-        embedded = embedded or self.embed()
+        elif embedded and embedded.recipe:
+            options = replace(options, grid=embedded.recipe.grid)
+        else:
+            embedded = self.embed(options := self.look())
         teachers = teachers_for(held, embedded, options)
         checkpoint = self.folder and self.folder / run_folder.CHECKPOINT
         result = learn(method, self.source, embedded, held.given(), teachers, checkpoint)
+        result.summary["detail"] = {"grid": options.grid, "reason": self._why_detail}
         result.n_renamings = len(held.ledger.renamings)
         return result
 
@@ -209,13 +219,32 @@ class OpenRun:
         held = self.holdings
         self._read_folders()
         held.take_in_edits()
+        if (detail := result.summary.get("detail")) and detail["grid"]:
+            self._keep_to(detail["grid"], detail["reason"])
         if not (result.embedded.recipe and result.embedded.recipe.tuning):
             held.keep_from(result.embedded)
-        held.keep_vectors(self.settings.embedding)
+        held.keep_vectors(self.settings.embeddings_to_keep)
         write_outputs(result, held, self.folder)
 
-    def embed(self) -> Embeddings:
-        embedded = self.source.embed(self.settings.embedding)
+    def look(self) -> EmbeddingOptions:
+        """How to embed the images: as whole frames, or in fine detail where they need it."""
+        from fewlabel.runs.detailing import decide_detail
+
+        grid, self._why_detail = decide_detail(self.holdings, self.settings)
+        if grid and not self.settings.grid:
+            self.source.progress.tell(
+                f"Looking at patches, since {self._why_detail}. The first time, that takes about "
+                "four times as long as --detail frame."
+            )
+            self._keep_to(grid, self._why_detail)
+        return replace(self.settings.embedding, grid=grid)
+
+    def _keep_to(self, grid: tuple[int, int] | None, reason: str) -> None:
+        self.settings = self.settings.changed({"grid": grid, "why_detail": reason})
+        self.remember()
+
+    def embed(self, options: EmbeddingOptions) -> Embeddings:
+        embedded = self.source.embed(options)
         self.holdings.keep_from(embedded)
         return self._noting_unreadable(embedded)
 

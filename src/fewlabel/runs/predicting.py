@@ -56,7 +56,7 @@ def predict(
         recipe = None if source.stored else model.require_recipe()
         embedded = source.embed(EmbeddingOptions(weights=weights, device=device, ray=ray), recipe)
         model.require_fitting(embedded, source)
-        chances, novelty, flags = model.assess(embedded.vectors, progress)
+        chances, novelty, flags = model.assess(embedded, progress)
         result = Result(source, embedded, chances, novelty, flags, model, held.given())
         result.summary = summarise(result, "predict")
         if out is not None:

@@ -38,6 +38,8 @@ def write_report(result: Result, path: Path, progress: Progress) -> None:
     progress.advance("Drawing the report")
     rng, columns = np.random.default_rng(0), {name: i for i, name in enumerate(result.classes)}
     answers, confidence = result.probabilities.argmax(axis=1), result.probabilities.max(axis=1)
+    if len(result.classes) == 1:
+        confidence = -result.novelty
     codes = np.array([columns.get(label, -1) for label in result.labels])
     listed = [(columns[name], name) for name in weakest_first(result.summary)[:_MAX_LISTED]]
     present = [(code, name) for code, name in listed if code in codes][:_MAX_SECTIONS]
@@ -101,7 +103,7 @@ def _section(
     if result.forest:
         forest, positions, owner = result.forest, result.positions(rows), code
     else:  # other methods have no prototypes, so Algorithm 1 is run on the class as it came out
-        positions, owner = unit_rows(result.vectors[rows]), 0
+        positions, owner = unit_rows(result.vectors_of(rows)), 0
         spread = max(mean_pair_distance(positions), 1e-6)
         forest = Forest.empty(np.array([4, 0.7 * spread, 0.5 * spread]), positions.shape[1])
         forest.renumber_classes(np.empty(0, int), 1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks
 from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
@@ -17,8 +17,9 @@ from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
 from fewlabel.files.label_table import GIVEN, PREDICTED
 from fewlabel.files.vectors import Embeddings
+from fewlabel.inference.classifier import Calibration
 from fewlabel.inference.model import Model
-from fewlabel.report.pictures import thumbnail_address
+from fewlabel.report.pictures import heat_address, thumbnail_address
 from fewlabel.report.wording import weakest_first
 from fewlabel.runs.explanations import Explanation, explain
 from fewlabel.runs.source import Source
@@ -73,24 +74,56 @@ class Result:
 
     def explain(self, file_name: str) -> Explanation:
         """Why an image got its label."""
+        return explain(self, [self._row(file_name)])[0]
+
+    def where(self, file_name: str) -> FloatArray:
+        """A 2-D array over the whole upright frame: how much each place speaks for its label.
+
+        For the background class it shows the strongest evidence for any other, and with one class,
+        oddness.
+        """
+        from fewlabel.runs.heat import heat_map
+
+        return heat_map(self, self._row(file_name))
+
+    def _row(self, file_name: str) -> int:
         if file_name not in self.file_names:
             raise FewLabelError(f'No image is named "{file_name}". See `file_names`.')
-        return explain(self, [self.file_names.index(file_name)])[0]
+        return self.file_names.index(file_name)
 
     def positions(self, rows: Sequence[int] | IntArray) -> FloatArray:
         """Where rows lie as the method sees them."""
-        numbers, n = np.asarray(rows, int), len(self.vectors)
-        vectors = self.vectors[numbers.clip(max=n - 1)].astype(np.float32)
+        numbers, n = np.asarray(rows, int), len(self.file_names)
+        vectors = self.embedded.vectors[numbers.clip(max=n - 1)]
         if (absent := numbers >= n).any():
             vectors[absent] = self.teachers.vectors[numbers[absent] - n]
         return self.model.classifier.positions(vectors)
 
+    def vectors_of(self, rows: IntArray | slice) -> FloatArray:
+        focus, embedded = self.model.focus, self.embedded.vectors[rows]
+        if focus is None:
+            return embedded
+        return np.concatenate([focus.transform(embedded[b]) for b in blocks(*embedded.shape)])
+
     def thumbnail(self, file_name: str) -> str | None:
-        """A small picture as a `data:` address, unless the run was made from vectors."""
+        """A small picture as a `data:` address, with its heat map if the model sees patches.
+
+        None where the run was made from vectors.
+        """
         rendering = self.model.recipe.rendering if self.model.recipe else Rendering()
         if self.source.stored or file_name not in self.source.rows:
             return None
-        return thumbnail_address(self.source.find(file_name), rendering)
+        image = self.source.find(file_name)
+        if self.model.focus and file_name not in self.skipped:
+            return heat_address(image, rendering, self.where(file_name), *self._heat_range)
+        return thumbnail_address(image, rendering)
+
+    @cached_property
+    def _heat_range(self) -> tuple[float, float]:
+        """One scale for all images, so that a plain one stays cool."""
+        names = self.file_names[:: 1 + len(self.file_names) // 100]
+        maps = np.array([self.where(name) for name in names])
+        return float(np.quantile(maps, 0.95)), float(np.quantile(maps.max(axis=(1, 2)), 0.85))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row per image: the columns of `labels.csv`, and `novelty`."""
@@ -128,9 +161,10 @@ class Result:
     def file_names(self) -> list[str]:
         return self.embedded.file_names
 
-    @property
+    @cached_property
     def vectors(self) -> FloatArray:
-        return self.embedded.vectors
+        """Those that the method learned from: of whole frames, or focused on their subjects."""
+        return self.vectors_of(slice(None))
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -139,7 +173,7 @@ class Result:
     @cached_property
     def groups(self) -> IntArray:
         """Per image, its group of images that are unlike every labelled class, from 0, or -1."""
-        if not (calibration := self.model.classifier.calibration):
+        if not isinstance(calibration := self.model.classifier.calibration, Calibration):
             return np.full(len(self.file_names), NO_GROUP)
         known = self.held_out.rows if self.held_out else np.empty(0, int)
         known = known[known < len(self.file_names)]

@@ -82,7 +82,7 @@ class Run:
         with self._open() as run:
             is_answer = isinstance(labels, Mapping)
             [imported] = run.give([labels], file_column, label_column, is_answer)
-            run.holdings.keep_vectors(run.settings.embedding)
+            run.holdings.keep_vectors(run.settings.embeddings_to_keep)
             return imported
 
     def take_back(self, file_names: str | Iterable[str]) -> Imported:

@@ -4,11 +4,16 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fewlabel.embedding.options import DEFAULT_BACKBONE, Device, EmbeddingOptions
+from fewlabel.embedding.options import (
+    DEFAULT_BACKBONE,
+    Device,
+    EmbeddingOptions,
+    is_default_backbone,
+)
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Recipe
-from fewlabel.methods.names import METHODS
+from fewlabel.methods.names import DETAILS, METHODS
 
 if TYPE_CHECKING:
     from fewlabel.methods.protocol import Method
@@ -28,6 +33,10 @@ class Settings:
     rounds: int | None = None
     trained_share: float | None = None
     class_folders: bool | None = None
+    detail: str = "auto"
+    grid: tuple[int, int] | None = None
+    why_detail: str = ""
+    """With `grid`: the run's own record that it has chosen to look at patches."""
     backbone: str = DEFAULT_BACKBONE
     weights: str | None = None
     value_range: tuple[float, float] | None = None
@@ -41,6 +50,13 @@ class Settings:
             raise FewLabelError(
                 f'There is no method "{self.method}". Choose from {", ".join(METHODS)}.'
             )
+        if self.detail not in DETAILS:
+            raise FewLabelError(
+                f'There is no detail "{self.detail}". Choose from {", ".join(DETAILS)}.'
+            )
+        if self.detail == "fine" and self.method == "cospace":
+            raise FewLabelError("--method cospace sees whole frames. Use --detail auto.")
+        object.__setattr__(self, "grid", self.grid and tuple(self.grid))
         if not self.adapt and self.method not in ("sthp", "hp"):
             raise FewLabelError("--no-adapt goes with --method sthp or hp. Add one, or drop it.")
         if self.method != "cospace" and (self.rounds, self.trained_share) != (None, None):
@@ -74,6 +90,12 @@ class Settings:
     def embedding(self) -> EmbeddingOptions:
         return EmbeddingOptions(**{n: getattr(self, n) for n in (*OF_EMBEDDING, *OF_THE_MACHINE)})
 
+    @property
+    def embeddings_to_keep(self) -> list[EmbeddingOptions]:
+        """Labelled pictures are kept as whole frames too, so that `--detail frame` stays open."""
+        is_fine = self.grid and self.detail != "frame" and is_default_backbone(self.backbone)
+        return [self.embedding, *([replace(self.embedding, grid=self.grid)] if is_fine else [])]
+
     def chosen_method(self) -> "Method":
         from fewlabel.methods.catalogue import method_named
 
@@ -85,12 +107,19 @@ class Settings:
 def settings_of(recipe: Recipe) -> dict[str, Any]:
     """Those that make vectors as `recipe` does, or as it did before any fine-tuning."""
     is_exact = not (recipe.rounded or recipe.tuning)
-    return {"backbone": recipe.backbone, "exact": is_exact, **vars(recipe.rendering)}
+    return {
+        "grid": recipe.grid,
+        "backbone": recipe.backbone,
+        "exact": is_exact,
+        **vars(recipe.rendering),
+    }
 
 
 def require_nothing_to_embed(vectors: object, chosen: dict[str, Any]) -> None:
     options = (*OF_EMBEDDING, "ray")
-    if any(chosen.get(name) not in (None, getattr(Settings, name)) for name in options):
+    if chosen.get("detail") == "fine" or any(
+        chosen.get(name) not in (None, getattr(Settings, name)) for name in options
+    ):
         raise FewLabelError(
             f"{vectors} already holds vectors, so the options for embedding would do nothing. "
             "Leave them out, or give the folder of images."

@@ -13,6 +13,7 @@ from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.images import Rendering, UnreadableImage
 from fewlabel.files.vectors import Embeddings
 from fewlabel.methods.manifold.suggestions import require_count, suggest
+from fewlabel.methods.regions.view import View
 from fewlabel.progress import Progress
 from fewlabel.report.pictures import as_jpeg
 from fewlabel.runs import run_folder
@@ -37,7 +38,12 @@ def choose_images(
         chosen = np.random.default_rng(0).permutation(np.flatnonzero(codes < 0))[:n]
     else:
         vectors = embedded.vectors if len(rows) == len(embedded.vectors) else embedded.vectors[rows]
-        chosen = suggest(teachers.below(vectors), codes, n, random_state=0)
+        chosen = suggest(
+            View(teachers.below(vectors), embedded.is_fine).focused_by(codes).vectors,
+            codes,
+            n,
+            random_state=0,
+        )
     return [names[row] for row in chosen]
 
 

@@ -50,7 +50,9 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
             "on_held_out_labels": _on_held_out_labels(result),
         },
         "unlabelled_images": held_out and _use_of_pool(held_out),
-        "needs_labels": _needing_labels(classes, given + taught) if held_out else [],
+        "needs_labels": _needing_labels(classes, given + taught)
+        if held_out and len(classes) > 1
+        else [],
         "new_groups": np.bincount(result.groups + 1)[1:].tolist(),
         "classes": classes,
     }
@@ -77,6 +79,8 @@ def _on_random_labels(result: Result, held_out: HeldOut) -> dict[str, Any] | Non
 
 
 def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
+    if len(result.classes) == 1:
+        return None
     right = [
         folded(result.given.labels[name]) == folded(answer)
         for name, answer in zip(result.file_names, result.predicted, strict=True)

@@ -43,6 +43,7 @@ def teachers_for(held: Holdings, embedded: Embeddings, options: EmbeddingOptions
     """With vectors made as `embedded`'s are, or with files where that has no vectors."""
     absent, width = held.absent_from(embedded), embedded.vectors.shape[1]
     paths: dict[Record, Path] = {}
+    vectors: FloatArray
     if width:
         recipe, kept = recipe_name(embedded), held.kept.vectors
         lacking = [record for record in absent if (recipe, record.picture.digest) not in kept]
@@ -50,7 +51,10 @@ def teachers_for(held: Holdings, embedded: Embeddings, options: EmbeddingOptions
             if there.path != held.source.path:
                 held.keep_from(there.vectors_of([r.picture.name for r in records], options))
         usable = [record for record in absent if (recipe, record.picture.digest) in kept]
-        vectors = np.array([kept[recipe, record.picture.digest] for record in usable], np.float32)
+        vectors = np.array(
+            [kept[recipe, record.picture.digest] for record in usable],
+            np.uint8 if embedded.is_fine else np.float32,
+        )
     else:
         for there, records in held.elsewhere(absent):
             if there.stored is None and there.path != held.source.path:

@@ -176,7 +176,9 @@ class DeepCoSpace(DoubtingClassifier):
     @classmethod
     def embedding_as(cls, options: EmbeddingOptions) -> Self:
         """It always trains the exact network, on one machine."""
-        return cls(**{n: value for n, value in vars(options).items() if n not in ("ray", "exact")})
+        return cls(
+            **{n: value for n, value in vars(options).items() if n not in ("ray", "exact", "grid")}
+        )
 
     def check_parameters(self) -> None:
         if self.criterion not in CRITERIA:

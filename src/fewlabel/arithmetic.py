@@ -21,6 +21,32 @@ class Arithmetic:
     def unit_rows(self, rows: Rows) -> Rows:
         return unit_rows(rows)
 
+    def unit_last(self, values: Rows) -> Rows:
+        return unit_rows(values.reshape(-1, values.shape[-1])).reshape(values.shape)
+
+    def columns(self, rows: Rows, start: int, stop: int) -> Rows:
+        return rows[:, start:stop]
+
+    def as_numbers(self, truths: Rows) -> Rows:
+        return truths.astype(np.float32)
+
+    def mean_of_rows(self, tables: Rows) -> Rows:
+        """From shape (n, m, width) to (n, 1, width)."""
+        return tables.mean(axis=1, keepdims=True)
+
+    def pick(self, tables: Rows, scores: Rows) -> Rows:
+        """Each table's row with the highest of its `scores`, shape (n, 1, m), as (n, 1, width)."""
+        return tables[np.arange(len(tables))[:, None], scores.argmax(axis=2)]
+
+    def top(self, rows: Rows, k: int) -> Rows:
+        """The `k` highest of each row, in any order."""
+        return np.partition(rows, -k, axis=1)[:, -k:]
+
+    def log_sum_exp(self, values: Rows) -> Rows:
+        """Over the last axis, which goes."""
+        peak = values.max(axis=-1)
+        return peak + np.log(np.exp(values - peak[..., None]).sum(axis=-1))
+
     def side_by_side(self, parts: Sequence[Rows]) -> Rows:
         return np.concatenate(parts, axis=1)
 
@@ -28,8 +54,8 @@ class Arithmetic:
         """Rounded as the fitted rows were, which lie in half precision."""
         return rows.astype(np.float16).astype(np.float32)
 
-    def clip(self, values: Rows, low: float, high: Any = None) -> Rows:
-        return np.clip(values, low, high)
+    def clip(self, values: Rows, low: Any, high: Any = None) -> Rows:
+        return np.maximum(values, low) if high is None else np.clip(values, low, high)
 
     def total(self, values: Rows) -> Rows:
         """Over the last axis, which goes."""

@@ -1,0 +1,1 @@
+"""Evidence from patches, for subjects that are a small part of the frame."""

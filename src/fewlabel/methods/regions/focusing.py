@@ -1,0 +1,216 @@
+"""Learning where subjects are from whole-image labels, and giving each image its vector.
+
+The figures in comments are means over camera traps, magnetic tiles and commutators.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewlabel.arithmetic import NUMPY
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths, unit_rows
+from fewlabel.embedding.details import N_PATCHES, WIDTH, frames_in, unpack
+from fewlabel.inference.focus import Bank, Exemplars, Focus, Scaling, Seen, attended, strength_in
+from fewlabel.labels import UNLABELLED
+from fewlabel.methods.regions.patch_pool import PatchPool, in_blocks, spread_of
+from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+
+# Heat is in standard deviations over the pool's patches.
+_FIRST_ATTENTION, _ATTENTION, _EXEMPLAR_SHARPNESS = 2.0, 1.4, 0.5
+# Against the pool, against the background, toward the exemplars' mean, and toward the nearest.
+_HEAT_SHARES = (0.25, 0.25, 0.5, 0.5)
+_POOL_SHARE_WITH_ONE_CLASS = 0.25  # a defect that recurs is not odd in the pool
+_N_HOTTEST, _N_HOTTEST_WITH_ONE_CLASS = 2, 3
+# Beside the subject's 1. The frame at 0.35 suits tiles by 3 points, and at 0.7 camera traps by 2.
+_FRAME_SHARE, _STRENGTH_SHARE, _OFFSET = 0.5, 0.5, 2.0
+_MAX_EXEMPLARS, _MAX_BACKGROUND_IMAGES = 400, 150
+
+
+class Subjects(NamedTuple):
+    strength: FloatArray
+    """How strongly each image shows any subject."""
+    background_rows: IntArray
+    """Labelled images of the class that shows none."""
+
+
+class Focused(NamedTuple):
+    vectors: FloatArray
+    """A labelled image's is made as if its burst had no label, so it is like any other's."""
+    subjects: Subjects | None = None
+    focus: Focus | None = None
+
+
+@dataclass
+class _Labelled:
+    """The labelled images that the focus learns from."""
+
+    rows: IntArray
+    codes: IntArray
+    bursts: IntArray
+    frames: FloatArray
+    patches: FloatArray
+    whitened: FloatArray
+
+    def apart(self, among: BoolArray) -> FloatArray:
+        """Per image and each of `among`: 0 where the two are of one burst, and otherwise 1."""
+        return (self.bursts[:, None] != self.bursts[among]).astype(np.float32)
+
+
+def learn_focus(pool: PatchPool, codes: IntArray) -> Focused:
+    """With no label, heat is oddness in the pool. With one class, that class is the background."""
+    focus, n_classes = _unlearned(pool), codes.max() + 1
+    labelled, left_out, background = _labelled_among(pool, codes, focus), [], 0
+    if n_classes:
+        seeds = _standard(pool.oddness[labelled.rows], pool.oddness)
+        if n_classes > 1:
+            scene = pool.scene_oddness(labelled.rows)
+            seeds = (seeds + _standard(scene, scene)) / 2
+            background = _background_class(labelled, seeds, np.bincount(codes[codes != UNLABELLED]))
+        is_plain = labelled.codes == background
+        is_kept = is_plain & (np.cumsum(is_plain) <= _MAX_BACKGROUND_IMAGES)
+        bank = labelled.patches[is_kept].reshape(-1, WIDTH).astype(np.float16)
+        focus.background = Bank(bank, np.ones(1, np.float32))
+        left_out = [_oddness_apart(labelled, is_kept)]
+        if n_classes > 1:
+            seeds = (seeds + _standard(left_out[0], left_out[0])) / 2
+            focus.exemplars = _exemplars(labelled, ~is_plain, seeds)
+            apart = labelled.apart(~is_plain)[:, None]
+            left_out += focus.exemplars.evidence(labelled.whitened, weights=apart)
+    vectors = _applied(focus, pool, labelled, left_out, has_one_class=n_classes == 1)
+    return Focused(
+        vectors, Subjects(strength_in(vectors), np.flatnonzero(codes == background)), focus
+    )
+
+
+def _unlearned(pool: PatchPool) -> Focus:
+    unscaled = Scaling(np.zeros(1, np.float32), 1)
+    return Focus(
+        patch_mean=pool.patch_mean,
+        whitening=pool.whitening,
+        pool=pool.bank,
+        background=None,
+        exemplars=None,
+        heat_weights=np.array([1, 0], np.float32),
+        attention=_ATTENTION,
+        n_hottest=_N_HOTTEST,
+        subject=unscaled,
+        frame=unscaled,
+        strength=unscaled,
+        offset=_OFFSET,
+    )
+
+
+def _labelled_among(pool: PatchPool, codes: IntArray, focus: Focus) -> _Labelled:
+    """Large classes are thinned out, and small ones kept whole."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(codes != UNLABELLED))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    place = np.arange(len(rows)) - np.searchsorted(codes[rows], codes[rows])
+    rows = rows[np.argsort(place, kind="stable")[: max(_MAX_EXEMPLARS, codes.max() + 1)]]
+    frames, patches = unpack(pool.records[rows])
+    bursts = find_bursts(frames, mean_pair_distance(frames_in(pool.records[pool.sample])))
+    return _Labelled(rows, codes[rows], bursts, frames, patches, focus.whitened(patches))
+
+
+def _standard(values: FloatArray, among: FloatArray) -> FloatArray:
+    return (values - among.mean()) / max(float(among.std()), 1e-6)
+
+
+def _oddness_apart(labelled: _Labelled, is_kept: BoolArray) -> FloatArray:
+    """Against the background images of other bursts, or of its own where there is no other."""
+    bank, apart = labelled.patches[is_kept].reshape(-1, WIDTH), labelled.apart(is_kept)
+    apart[~apart.any(axis=1)] = 1
+
+    def of(rows: IntArray) -> FloatArray:
+        likeness = (labelled.patches[rows] @ bank.T).reshape(len(rows), N_PATCHES, -1, N_PATCHES)
+        return 2 - 2 * np.where(apart[rows, None], likeness.max(axis=3), -1).max(axis=2)
+
+    return np.concatenate(in_blocks(np.arange(len(labelled.rows)), of))
+
+
+def _exemplars(labelled: _Labelled, among: BoolArray, seeds: FloatArray) -> Exemplars:
+    """An image's subject is what is odd in it, and then also what the others' subjects resemble."""
+    whitened, seeds = labelled.whitened[among], seeds[among]
+    first = attended(whitened, seeds, _FIRST_ATTENTION)
+    others = labelled.apart(among)[among] @ first
+    agreement = np.einsum("npw,nw->np", whitened, others)
+    subjects = attended(whitened, _standard(agreement, agreement) + seeds / 2, _ATTENTION)
+    directions = unit_rows(subjects).T
+    usual = max(float((labelled.whitened[:64] @ directions).std()), 1e-6)
+    return Exemplars(
+        directions=np.ascontiguousarray(directions),
+        lengths=np.sqrt(squared_lengths(subjects)),
+        codes=labelled.codes[among],
+        sharpness=_EXEMPLAR_SHARPNESS / usual,
+    )
+
+
+def _background_class(labelled: _Labelled, seeds: FloatArray, n_labels: IntArray) -> int:
+    """The class whose images show least of a subject, which its others share, in most scenes."""
+    codes, everyone = labelled.codes, np.ones(len(labelled.codes), bool)
+    exemplars, apart = _exemplars(labelled, everyone, seeds), labelled.apart(everyone)
+
+    def strength(heat: FloatArray) -> FloatArray:
+        hottest = NUMPY.top(heat, _N_HOTTEST).mean(axis=1)
+        return _standard(hottest, hottest)
+
+    mean, closest = exemplars.evidence(labelled.whitened, weights=apart[:, None])
+    of_any = strength((_standard(mean, mean) + _standard(closest, closest) + seeds) / 2)
+    own_class = apart * (codes[:, None] == codes)
+    own_class /= np.maximum(own_class.sum(axis=1, keepdims=True), 1)
+    of_own = strength(exemplars.evidence(labelled.whitened, weights=own_class[:, None])[0])
+    classes = [codes == code for code in range(len(n_labels))]
+    # One imagined ordinary image keeps a class with a single faint label from winning by luck.
+    shown = np.array([(of_any + of_own / 2)[own].sum() / (own.sum() + 1) for own in classes])
+    variety = np.array([spread_of(labelled.frames[own]) ** 2 for own in classes])
+    # People label most of what they see most.
+    return int((shown - variety / variety.mean() / 2 - np.log(n_labels) / 2).argmin())
+
+
+def _applied(
+    focus: Focus,
+    pool: PatchPool,
+    labelled: _Labelled,
+    left_out: list[FloatArray],
+    has_one_class: bool,
+) -> FloatArray:
+    """Set the focus's scales from the pool, and make every image's vector."""
+    places = np.full(len(pool.records), -1)
+    places[labelled.rows] = np.arange(len(labelled.rows))
+
+    def evidence_for(rows: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        frames, patches = unpack(pool.records[rows])
+        whitened, kinds = focus.whitened(patches), [pool.oddness[rows]]
+        kinds += [focus.background.oddness(patches)] if focus.background else []
+        kinds += focus.exemplars.evidence(whitened) if focus.exemplars else []
+        for kind, own in zip(kinds[1:], left_out, strict=True):
+            kind[places[rows] >= 0] = own[places[rows][places[rows] >= 0]]
+        return frames, whitened, np.array(kinds)
+
+    sampled = in_blocks(
+        pool.sample[:: 1 + len(pool.sample) // 400], lambda rows: evidence_for(rows)[2]
+    )
+    kinds = np.concatenate(sampled, axis=1).reshape(len(left_out) + 1, -1)
+    if has_one_class:  # distances stay as they are, so that a threshold on them is a ratio
+        focus.n_hottest = _N_HOTTEST_WITH_ONE_CLASS
+        weights, constant = np.array([_POOL_SHARE_WITH_ONE_CLASS, 1]), 0
+        focus.attention /= max(float((weights @ kinds).std()), 1e-6)
+    else:
+        weights = np.array(_HEAT_SHARES if left_out else [1]) / kinds.std(axis=1).clip(1e-6)
+        constant = -weights @ kinds.mean(axis=1)
+    focus.heat_weights = np.r_[weights, constant].astype(np.float32)
+
+    def parts_for(rows: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        frames, whitened, evidence = evidence_for(rows)
+        return focus.parts(Seen(frames, whitened, focus.heat(list(evidence))))
+
+    blocks = in_blocks(np.arange(len(pool.records)), parts_for)
+    subject, frame, strength = map(np.concatenate, zip(*blocks, strict=True))
+    focus.subject, focus.frame = _scaling(subject, 1), _scaling(frame, _FRAME_SHARE)
+    if not has_one_class:
+        focus.strength = _scaling(strength, _STRENGTH_SHARE)
+    return focus.joined(subject, frame, strength)
+
+
+def _scaling(rows: FloatArray, share: float) -> Scaling:
+    return Scaling(rows.mean(axis=0), share / spread_of(rows))

@@ -1,0 +1,81 @@
+"""What a pool's patches are like, learned with no label."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray, IntArray, squared_lengths
+from fewlabel.embedding.details import N_PATCHES, WIDTH, Records, frames_in, unpack
+from fewlabel.inference.focus import Bank
+from fewlabel.neighbours.search import nearest
+from fewlabel.threads import for_each
+
+# On camera traps, a bank of 1,000 found animals 4 points of AUROC worse than one of 3,000.
+_BANK_SIZE, _SAMPLED_IMAGES, _IMAGES_PER_BLOCK = 4000, 1000, 64
+_RIDGE = 0.1  # of the mean variance; from 0.1 to 0.5 made no difference
+_SCENE_FRAMES, _SCENE_CLOSEST, _MAX_SCENE_CANDIDATES = 12, 6, 20_000
+
+
+def in_blocks(rows: IntArray, work: Callable[[IntArray], Any]) -> list[Any]:
+    """On all cores, and so few images at a time that their patches stay small."""
+    starts = range(0, len(rows), _IMAGES_PER_BLOCK)
+    results: dict[int, Any] = {}
+
+    def fill(start: int) -> None:
+        results[start] = work(rows[start : start + _IMAGES_PER_BLOCK])
+
+    for_each(fill, starts)
+    return [results[start] for start in starts]
+
+
+@dataclass
+class PatchPool:
+    records: Records
+    sample: IntArray
+    patch_mean: FloatArray
+    whitening: FloatArray
+    bank: Bank
+    oddness: FloatArray
+    """Of every patch against `bank`, shape (n_images, N_PATCHES)."""
+
+    @classmethod
+    def of(cls, records: Records) -> "PatchPool":
+        rng, everything = np.random.default_rng(0), np.arange(len(records))
+        sample = np.sort(rng.permutation(everything)[:_SAMPLED_IMAGES])
+        patches = unpack(records[sample]).patches.reshape(-1, WIDTH)
+        # The nearest may be the patch itself, so it does not count.
+        ranks = np.array([0, 1, 1, 1], np.float32) / 3
+        bank = Bank(patches[rng.permutation(len(patches))[:_BANK_SIZE]].astype(np.float16), ranks)
+        mean = patches.mean(axis=0)
+        patches -= mean
+        variances, directions = np.linalg.eigh((patches.T @ patches).astype(float) / len(patches))
+        damped = variances.clip(0) + _RIDGE * variances.mean() + 1e-9
+        # Turning back makes the result unique, where the directions' signs are not.
+        whitening = (directions / np.sqrt(damped)) @ directions.T
+        whitening /= np.sqrt(max((variances.clip(0) / damped).sum(), 1e-9))
+        oddness = in_blocks(everything, lambda rows: bank.oddness(unpack(records[rows]).patches))
+        return cls(records, sample, mean, whitening.astype("f4"), bank, np.concatenate(oddness))
+
+    def scene_oddness(self, rows: IntArray) -> FloatArray:
+        """How unlike each patch is to the most similar frames: what moved before a fixed camera."""
+        step = 1 + len(self.records) // _MAX_SCENE_CANDIDATES
+        frames = frames_in(self.records[rows]), frames_in(self.records[::step])
+        alike = nearest(*frames, _SCENE_FRAMES + 1)[0][:, 1:] * step
+
+        def of(row: int, others: IntArray) -> FloatArray:
+            own, theirs = (
+                unpack(self.records[[row]]).patches[0],
+                unpack(self.records[others]).patches,
+            )
+            distances = 2 - 2 * (theirs @ own.T).max(axis=1, initial=-1)
+            return np.sort(distances, axis=0)[:_SCENE_CLOSEST].mean(axis=0)
+
+        found = in_blocks(np.arange(len(rows)), lambda part: [of(rows[i], alike[i]) for i in part])
+        return np.concatenate(found).reshape(-1, N_PATCHES)
+
+
+def spread_of(rows: FloatArray) -> float:
+    """The root mean square distance from their mean."""
+    return float(np.sqrt(max(squared_lengths(rows - rows.mean(axis=0)).mean(), 1e-12)))
