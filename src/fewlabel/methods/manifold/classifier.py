@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel.arrays import IntArray, blocks, checked
+from fewlabel.arrays import BoolArray, IntArray, blocks, checked
 from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
 from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.calibration.doubts import fit_calibration, suspects
@@ -19,7 +19,7 @@ from fewlabel.inference.classifier import Classifier
 from fewlabel.inference.geometry import split
 from fewlabel.inference.scorers import LinearOnViews, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
-from fewlabel.methods.manifold.head import fit_head
+from fewlabel.methods.manifold.head import Head, fit_head
 from fewlabel.methods.manifold.pool import Pool
 
 
@@ -32,7 +32,8 @@ class FewLabelClassifier(DoubtingClassifier):
         See `DoubtingClassifier`.
     pool_reliance_ : float
         From 1, where held-out labels show that the unlabelled rows help, to 0, where they show
-        harm, and the model has stepped back to the labelled rows alone.
+        harm, and the model has stepped back to the labelled rows alone. Each class decides for
+        itself, and this is their mean.
     """
 
     stored_attributes = ("classes_", "calibration_", "geometry_", "weights_", "pool_reliance_")
@@ -72,18 +73,27 @@ class FewLabelClassifier(DoubtingClassifier):
         classes, codes = encode_labels(y, len(pool.views))
         require_two_classes(classes)
         rows = np.flatnonzero(codes != UNLABELLED)
-        labelled, sample = pool.views_of(rows), pool.views_of(pool.sample)
+        labelled, sample = pool.views_of(rows), pool.sampled.views
         bursts = pool.bursts_among(rows)
-        head = fit_head(labelled, codes[rows], bursts, sample, len(classes))
+
+        def head_from(among: BoolArray | slice) -> Head:
+            return fit_head(
+                labelled[among],
+                codes=codes[rows][among],
+                bursts=bursts[among],
+                sample=pool.sampled,
+                n_classes=len(classes),
+            )
+
+        head = head_from(slice(None))
         self.classes_, self.geometry_ = classes, pool.geometry
         self.first_weights_ = head.first_weights
-        self.weights_, self.pool_reliance_ = head.weights, head.pool_reliance
+        self.weights_, self.pool_reliance_ = head.weights, float(head.reliance.mean())
 
         usable, teaching = evidence_among(model_led, codes, rows)
         tested = head
         if not teaching.all():
-            evidence = labelled[teaching], codes[rows][teaching], bursts[teaching]
-            tested = fit_head(*evidence, sample, len(classes))
+            tested = head_from(teaching)
             head.held_out[teaching] = tested.held_out
             head.held_out_plain[teaching] = tested.held_out_plain
         held_out = HeldOut(
@@ -92,7 +102,7 @@ class FewLabelClassifier(DoubtingClassifier):
             bursts,
             head.held_out,
             head.held_out_plain,
-            pool_reliance=head.pool_reliance,
+            pool_reliance=self.pool_reliance_,
         )
 
         # Held-out scores exist for the first fit only, so the final fit is made as confident as

@@ -11,6 +11,7 @@ from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_
 from fewlabel.inference.geometry import Geometry, split
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.geometry import MAX_ANCHORS, learn_geometry
+from fewlabel.methods.manifold.sample import Sample
 from fewlabel.neighbours.bursts import find_bursts
 from fewlabel.neighbours.sampling import sample_rows
 
@@ -42,6 +43,10 @@ class Pool:
         return np.concatenate(
             [squared_lengths(plain[b].astype("f4")) for b in blocks(*plain.shape)]
         )
+
+    @cached_property
+    def sampled(self) -> Sample:
+        return Sample(self.views_of(self.sample))
 
     def views_of(self, rows: IntArray | slice) -> FloatArray:
         return self.views[rows].astype(np.float32)

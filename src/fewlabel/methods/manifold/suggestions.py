@@ -39,9 +39,14 @@ def suggest(
     pool, doubt = Pool.of(rows, codes), np.ones(len(rows), np.float32)
     if codes.max() > 0:
         known = np.flatnonzero(codes != UNLABELLED)
-        evidence = pool.views_of(known), codes[known], pool.bursts_among(known)
-        weights = fit_head(*evidence, pool.views_of(pool.sample), codes.max() + 1).first_weights
-        doubt = doubt_from(pool, weights)
+        head = fit_head(
+            pool.views_of(known),
+            codes=codes[known],
+            bursts=pool.bursts_among(known),
+            sample=pool.sampled,
+            n_classes=codes.max() + 1,
+        )
+        doubt = doubt_from(pool, head.first_weights)
     return choose(pool, codes, doubt, np.flatnonzero(codes == UNLABELLED), n, random_state)
 
 

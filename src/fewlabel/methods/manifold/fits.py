@@ -1,0 +1,160 @@
+"""Ridge fits that trust the pool's neighbours to different degrees, and each class's pick of them.
+
+Tuned numbers here and in `shares` were set on the sets of docs/method.md, with other seeds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
+from fewlabel.calibration.ridge import ridge
+from fewlabel.inference.geometry import split
+from fewlabel.methods.manifold.sample import Sample
+from fewlabel.neighbours.graphs import averaging
+
+# At 1 all classes would count alike. Random labels also tell the classes' sizes, and field sets
+# lose by ignoring that; at 0.5, classes with few labels beside ones with many lose a point.
+_CLASS_BALANCE = 0.7
+# Doubling a penalty moves no mean by more than half a point. The second is lower since
+# shrinking shortens the rows.
+_SMOOTHED_PENALTY, _SHRUNK_PENALTY, _PLAIN_PENALTY = 0.15, 0.03, 0.1
+_WHITENED_SHARE, _PLAIN_SHARE = 0.1, 0.05
+# The squared distance between unit class means within which the classes lie in one cluster.
+_SAME_CLUSTER_DISTANCE = 0.25
+# Log odds before any evidence, for the smoothed, the shrunk and the plain fit. Raising the first
+# trades field sets for long-tailed curated ones.
+_PRIOR_LOG_ODDS = 0.0, 0.0, -1.0
+_EVEN_POOL_LOG_ODDS = 3.0
+# Log odds per unit of correlation and root of a label. Real sets are flat from half to twice
+# these. Pools in which no class follows the scenes need them this high.
+_OWN_EVIDENCE, _JOINT_EVIDENCE = 3.0, 4.0
+
+
+@dataclass
+class Examples:
+    """What the labels teach. A burst is one example for each class that it was given."""
+
+    views: FloatArray
+    codes: IntArray
+    bursts: IntArray
+    counts: IntArray
+    """Examples per class."""
+    of_row: IntArray
+    """Each labelled row's example."""
+
+    @classmethod
+    def of(
+        cls, views: FloatArray, *, codes: IntArray, bursts: IntArray, n_classes: int
+    ) -> "Examples":
+        pairs, of_row = np.unique(bursts * n_classes + codes, return_inverse=True)
+        their_bursts, their_codes = np.divmod(pairs, n_classes)
+        return cls(
+            views=averaging(of_row) @ views,
+            codes=their_codes,
+            bursts=their_bursts,
+            counts=np.bincount(their_codes),
+            of_row=of_row,
+        )
+
+    @property
+    def targets(self) -> FloatArray:
+        return np.eye(len(self.counts))[self.codes]
+
+    @property
+    def balance(self) -> FloatArray:
+        """The weight per example with which all classes count alike."""
+        return self.counts.mean() / self.counts[self.codes]
+
+    @property
+    def testable(self) -> BoolArray:
+        return self.counts[self.codes] > 1
+
+
+@dataclass
+class Fit:
+    weights: FloatArray
+    """Shape (n_view_columns + 1, n_classes); the last row is the intercept."""
+    leave_one_out: FloatArray
+    """Each example's scores, had its burst not been labelled."""
+
+
+def ridge_fit(examples: Examples, *, projection: FloatArray, penalty: float) -> Fit:
+    """Ridge regression from `examples.views @ projection` to one-hot labels."""
+    coefficients, leave_one_out = ridge(
+        features=np.column_stack([examples.views @ projection, np.ones(len(examples.codes))]),
+        targets=examples.targets,
+        weights=examples.balance**_CLASS_BALANCE,
+        groups=examples.bursts,
+        penalty=penalty,
+    )
+    coefficients = coefficients.astype(np.float32)
+    return Fit(np.vstack([projection @ coefficients[:-1], coefficients[-1]]), leave_one_out)
+
+
+def smoothed_fit(examples: Examples, sample: Sample) -> Fit:
+    """For classes that are the pool's clusters."""
+    projection = sample.columns(smoothed=1, whitened=_WHITENED_SHARE, plain=_PLAIN_SHARE)
+    return ridge_fit(examples, projection=projection, penalty=_SMOOTHED_PENALTY)
+
+
+def shrunk_fit(examples: Examples, sample: Sample) -> Fit:
+    """For classes that differ by little beside what their scenes differ by."""
+    return ridge_fit(examples, projection=sample.without_scenes, penalty=_SHRUNK_PENALTY)
+
+
+def plain_fit(examples: Examples, sample: Sample) -> Fit:
+    """For classes of which neighbours say nothing."""
+    return ridge_fit(examples, projection=sample.columns(plain=1), penalty=_PLAIN_PENALTY)
+
+
+def cluster_sharing(examples: Examples) -> FloatArray:
+    """The matrix that averages scores over classes whose smoothed means nearly coincide."""
+    directions = unit_rows(averaging(examples.codes) @ split(examples.views)[0])
+    closeness = np.exp(-(((2 - 2 * directions @ directions.T) / _SAME_CLUSTER_DISTANCE) ** 2))
+    return closeness / closeness.sum(axis=0)
+
+
+def plain_within_clusters(fit: Fit, *, plain: Fit, sharing: FloatArray) -> Fit:
+    """Leaves classes that share a cluster, such as two framings of one subject, to `plain`.
+
+    Smoothing has erased their difference.
+    """
+    return Fit(
+        plain.weights + (fit.weights - plain.weights) @ sharing,
+        plain.leave_one_out + (fit.leave_one_out - plain.leave_one_out) @ sharing,
+    )
+
+
+def correlations(fit: Fit, examples: Examples) -> tuple[FloatArray, float]:
+    """Of leave-one-out scores with the labels: per class, and over all. 0 where there is no test.
+
+    Squared error would favour whichever fit has the smaller scores, when classes are many.
+    """
+    chance = 1 / len(examples.counts)
+    scores, targets = fit.leave_one_out - chance, examples.targets - chance
+    weights = examples.balance * examples.testable
+    products = weights @ (scores * targets)
+    of_scores, of_targets = weights @ scores**2, weights @ targets**2
+    per_class = products / np.sqrt(of_scores * of_targets + 1e-12) * (examples.counts > 1)
+    return per_class, float(products.sum() / np.sqrt(of_scores.sum() * of_targets.sum() + 1e-12))
+
+
+def model_weights(fits: list[Fit], examples: Examples, *, evenness: float) -> FloatArray:
+    """How far each class trusts the smoothed, the shrunk and the plain fit, shape (3, n_classes).
+
+    A class goes by its own leave-one-out answers and, since those are few, by all classes'.
+    """
+    own, joint = map(np.array, zip(*(correlations(fit, examples) for fit in fits), strict=True))
+    log_odds = _PRIOR_LOG_ODDS + _JOINT_EVIDENCE * np.sqrt(examples.testable.sum()) * joint
+    log_odds[0] += _EVEN_POOL_LOG_ODDS * evenness
+    return softmax(log_odds[:, None] + _OWN_EVIDENCE * np.sqrt(examples.counts) * own, axis=0)
+
+
+def model_average(fits: list[Fit], trust: FloatArray) -> Fit:
+    """`trust` has shape (n_fits, n_classes)."""
+    return Fit(
+        np.einsum("fik,fk->ik", [fit.weights for fit in fits], trust).astype(np.float32),
+        np.einsum("fik,fk->ik", [fit.leave_one_out for fit in fits], trust),
+    )
