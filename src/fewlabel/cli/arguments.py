@@ -229,6 +229,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--splits", type=_count, default=25, metavar="N", help="default: 25")
     _add_labels(evaluate)
+    _add_detail(evaluate)
     _add_embedding(evaluate)
 
     export = command(

@@ -35,6 +35,10 @@ def contenders(X: FloatArray, options: EmbeddingOptions) -> dict[str, Contender]
 
         return answers
 
+    def ours(name: str, method: Method) -> Contender:
+        as_published = method.needs_pixels or name.endswith("-raw")
+        return lambda lesson: method.guess(lesson if as_published else lesson.focused())
+
     @cache
     def graph() -> Any:
         directed = kneighbors_graph(unit_rows(X - X.mean(axis=0)), min(10, len(X) - 1))
@@ -43,7 +47,7 @@ def contenders(X: FloatArray, options: EmbeddingOptions) -> dict[str, Contender]
     probe = LogisticRegression(C=100, max_iter=500)
     spreading = LabelSpreading(kernel=lambda *_: graph().copy(), alpha=0.9, max_iter=100)
     self_training = SelfTrainingClassifier(probe, threshold=0.8, max_iter=3)
-    return {name: method.guess for name, method in own_methods(options).items()} | {
+    return {name: ours(name, method) for name, method in own_methods(options).items()} | {
         "probe": labels_only(probe),
         "svm": labels_only(SVC(kernel="linear", C=10)),
         "1-nn": labels_only(KNeighborsClassifier(1)),

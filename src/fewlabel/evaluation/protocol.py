@@ -18,6 +18,7 @@ from fewlabel.files.given import GivenLabels
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.names import CONTENDERS
 from fewlabel.methods.protocol import Lesson
+from fewlabel.methods.regions.view import View
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs.learning import encode, require_labelled_classes
@@ -80,7 +81,9 @@ def evaluate(
         if out is not None:
             source.require_outside(Path(out))
             require_writable(Path(out))
-        embedded = run.embed(options)
+        embedded, closely, view = run.embed(options), run.look(), None
+        if closely.grid:
+            view = View(source.vectors_of(embedded.file_names, closely).vectors, is_fine=True)
     classes, truth = encode(given, embedded.file_names)
     X, known = unit_rows(embedded.vectors), truth != UNLABELLED
     bursts = np.full(len(X), -1)
@@ -90,7 +93,7 @@ def evaluate(
     chosen = {name: available[name] for name in methods}
     evaluation = compare(
         chosen,
-        Lesson(X, truth, images=pictures),
+        Lesson(X, truth, images=pictures, view=view),
         _feasible(per_class, classes, truth),
         splits,
         bursts,

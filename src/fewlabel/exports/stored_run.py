@@ -43,7 +43,7 @@ class StoredRun:
             )
         predictions, n_gone = _predictions(run, held, min_confidence)
         has_one_class = len(run_folder.read_summary(run).get("classes", ())) == 1
-        for picture, label, confidence, flag, _ in predictions:
+        for picture, label, confidence, flag, *_ in predictions:
             key = row_key(held, picture, picture.name, "", False)
             if has_one_class and flag == Flag.NOVEL:  # or defects would be filed as good
                 label = f"not {label}"

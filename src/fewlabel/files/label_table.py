@@ -12,9 +12,9 @@ from fewlabel.files.given import Picked, folded
 from fewlabel.files.row_keys import RowKey
 from fewlabel.files.sheets import Row, column_letters, object_as_sheet, read_sheet
 
-GIVEN, PREDICTED, PICKED = "given", "predicted", "picked"
+GIVEN, PREDICTED, PICKED, ODDNESS = "given", "predicted", "picked", "oddness"
 RESULT_COLUMNS = ("source", "predicted", "confidence", "flag", "new_group")
-_OUR_TITLES = ("file_name", "label", *RESULT_COLUMNS, PICKED, row_keys.TITLE)
+_OUR_TITLES = ("file_name", "label", *RESULT_COLUMNS, ODDNESS, PICKED, row_keys.TITLE)
 _PICKED_BY_TEXT = {how.value: how for how in Picked}
 
 
@@ -58,7 +58,9 @@ def read_label_table(
     key, picked = columns.position(row_keys.TITLE), columns.position(PICKED)
     if picked is not None and {folded(r.cells[picked]) for r in rows} - {"", *_PICKED_BY_TEXT}:
         picked = None
-    results = [columns.position(t) if holds_predictions else None for t in RESULT_COLUMNS]
+    results = [
+        columns.position(t) if holds_predictions else None for t in (*RESULT_COLUMNS, ODDNESS)
+    ]
     ours = {columns.file, columns.label, key, picked, *results}
     own = [
         position

@@ -40,7 +40,7 @@ def write_workbook(
             sheet.set_column(column, column, min(width, _WIDEST_COLUMN), style)
             sheet.write_string(0, column, title, heading)
             for line, row in enumerate(rows, 1):
-                if (cell := row[position]) and title == "confidence":
+                if (cell := row[position]) and title in ("confidence", "oddness"):
                     sheet.write_number(line, column, float(cell), share)
                 elif cell:  # reading drops an apostrophe before a formula, so a real one is doubled
                     sheet.write_string(line, column, as_text(cell) if cell[0] == "'" else cell)

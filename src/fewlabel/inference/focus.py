@@ -147,6 +147,9 @@ class Gate:
         scores, positions = self.scorer.read(rows, xp)
         return self.gated(scores, strength_in(rows, xp), xp), positions
 
+    def background_among(self, probabilities: FloatArray) -> IntArray:
+        return np.flatnonzero(probabilities.argmax(axis=1) == self.is_background.argmax())
+
     def log_odds(self, scores: Rows, xp: Arithmetic = NUMPY) -> Rows:
         logits = self.sharpness * scores
         return xp.log_sum_exp(logits - 1e4 * self.is_background) - logits @ self.is_background

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import FloatArray, first_not_finite
+from fewlabel.arrays import FloatArray, IntArray, first_not_finite
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import ImageEmbedder
 from fewlabel.errors import FewLabelError
 from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Embeddings, Recipe
 from fewlabel.inference.classifier import Assessment, Calibration, Classifier
-from fewlabel.inference.focus import Focus
+from fewlabel.inference.focus import Focus, Gate
 from fewlabel.progress import SILENT, Progress
 
 _ROWS_PER_STEP = 30_000
@@ -53,6 +53,13 @@ class Model:
     def focus(self) -> Focus | None:
         """What finds the subject, in a model that looks at patches."""
         return next((one for one in self.classifier.adapters if isinstance(one, Focus)), None)
+
+    def background_among(self, probabilities: FloatArray) -> IntArray:
+        """The rows that it takes for mere background. Their scenes differ, and are no classes."""
+        scorer = self.classifier.scorer
+        return (
+            scorer.background_among(probabilities) if isinstance(scorer, Gate) else np.empty(0, int)
+        )
 
     def assess(self, X: Any, progress: Progress = SILENT) -> Assessment:
         """Each class's probability, the novelty and the flag, per row."""

@@ -15,7 +15,7 @@ from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.search import neighbours
 
-_FALSE_ALARMS = 0.05
+_FALSE_ALARMS = 0.1  # at 0.05, over half of one line's cracks went unflagged
 _LEAST_EXAMPLES, _MAX_REFERENCES = 5, 4000
 
 

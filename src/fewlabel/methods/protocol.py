@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -13,6 +13,7 @@ from fewlabel.files.vectors import Recipe
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.methods.regions.focusing import Subjects
+from fewlabel.methods.regions.view import View
 from fewlabel.progress import SILENT, Progress
 
 
@@ -28,11 +29,27 @@ class Lesson:
     recipe: Recipe | None = None
     subjects: Subjects | None = None
     """Where the vectors are focused on one."""
+    view: View | None = None
+    """The images in fine detail, where `vectors` are of whole frames."""
     checkpoint: Path | None = None
     progress: Progress = SILENT
     spared_seconds: float = field(default=0, init=False)
     """What methods did not spend, since another had learned the pool's shape before them."""
+    _focused: "tuple[Lesson, float] | None" = field(default=None, init=False)
     _learned: tuple[Pool, float] | None = field(default=None, init=False)
+
+    def focused(self) -> "Lesson":
+        """With vectors focused by these labels, where there is a `view`. It is made once."""
+        if self.view is None:
+            return self
+        if self._focused is None:
+            start, (vectors, subjects, _) = time.perf_counter(), self.view.focused_by(self.codes)
+            lesson = replace(self, vectors=vectors, subjects=subjects, view=None)
+            lesson.pool()
+            self._focused = lesson, time.perf_counter() - start
+        else:
+            self.spared_seconds += self._focused[1]
+        return self._focused[0]
 
     def pool(self) -> Pool:
         if self._learned is None:

@@ -87,7 +87,7 @@ def one_class_sentences(summary: dict[str, Any]) -> list[str]:
         return []
     [name] = summary["classes"]
     return [
-        f'"{name}" is the only class, so images are ranked by how odd they are beside it. Those '
+        f'"{name}" is the only class, so the column oddness ranks the images. Those '
         'flagged "novel" may be something else: label a few of them to tell kinds apart.'
     ]
 

@@ -16,7 +16,7 @@ from fewlabel.runs.source import Source
 from fewlabel.runs.teachers import teachers_for
 from fewlabel.threads import threaded_map
 
-_IMAGES_MEASURED, _IMAGES_JUDGED = 15, 1000
+_IMAGES_MEASURED, _IMAGES_JUDGED = 25, 1000
 
 
 def decide_detail(held: Holdings, settings: Settings) -> Choice:

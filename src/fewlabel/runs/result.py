@@ -176,7 +176,9 @@ class Result:
         if not isinstance(calibration := self.model.classifier.calibration, Calibration):
             return np.full(len(self.file_names), NO_GROUP)
         known = self.held_out.rows if self.held_out else np.empty(0, int)
-        known = known[known < len(self.file_names)]
+        known = np.union1d(
+            known[known < len(self.file_names)], self.model.background_among(self.probabilities)
+        )
         labelled = calibration.references, calibration.reference_codes
         return groups_in_pool(self.novelty, known, *labelled, self.positions)
 

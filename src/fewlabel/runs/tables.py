@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewlabel.files import row_keys
-from fewlabel.files.label_table import GIVEN, PICKED, PREDICTED, RESULT_COLUMNS
+from fewlabel.files.label_table import GIVEN, ODDNESS, PICKED, PREDICTED, RESULT_COLUMNS
 from fewlabel.files.retyping import NUMBER
 from fewlabel.files.row_keys import RowKey, name_check
 from fewlabel.files.sheets import as_text, write_csv
@@ -28,6 +28,8 @@ class Prediction(NamedTuple):
     flag: str
     group: int
     """From 1, or 0 for none."""
+    oddness: float | None
+    """In a run with one class, where it is what ranks the images."""
 
 
 def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Prediction]:
@@ -45,6 +47,7 @@ def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Predictio
         (chances.max(axis=1) * (1 if scores.get("is_calibrated", True) else np.nan)).tolist(),
         scores.get("flag", blank).astype(str).tolist(),
         scores.get("new_group", np.zeros(len(chances), int)).tolist(),
+        scores["novelty"].tolist() if len(classes) == 1 else [None] * len(chances),
     )
     for picture, digest, is_same, code, *rest in zip(now, digests, is_there, *columns, strict=True):
         if is_same:
@@ -88,19 +91,27 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
     sizes = Counter((record and record.label) or p.label for p, record in pairs)
     sizes.update(record.label for record in others if record.label)
 
-    yield ["file_name", "label", *RESULT_COLUMNS, PICKED, row_keys.TITLE, *own.titles]
-    for (picture, answer, confidence, flag, group), record in pairs:
+    ranking = [ODDNESS] if pairs and pairs[0][0].oddness is not None else []
+    yield ["file_name", "label", *RESULT_COLUMNS, *ranking, PICKED, row_keys.TITLE, *own.titles]
+    for (picture, answer, confidence, flag, group, oddness), record in pairs:
         given = record.label if record else ""
         label, picked = given or answer, record.picked if record else None
         figures = f"{confidence:.3f}" if confidence >= 0 else "", flag, str(group or "")
         key = row_key(held, picture, picture.name, label, bool(given), sizes[label])
         start = picture.name, label, GIVEN if given else PREDICTED, answer
-        yield [*start, *figures, picked or "", key, *own.of(record)]
+        yield [
+            *start,
+            *figures,
+            *(f"{oddness:.3f}" for _ in ranking),
+            picked or "",
+            key,
+            *own.of(record),
+        ]
     for name, record in _by_name(held, others):
         label = record.label
         key = row_key(held, record.picture, name, label, bool(label), sizes[label])
         start = name, label, GIVEN if label else "", ""
-        yield [*start, "", "", "", record.picked or "", key, *own.of(record)]
+        yield [*start, *[""] * (3 + len(ranking)), record.picked or "", key, *own.of(record)]
 
 
 def question_rows(held: Holdings, asked: Sequence[str], with_given: bool) -> Rows:

@@ -16,7 +16,7 @@ from sklearn.datasets import load_sample_images
 from sklearn.metrics import roc_auc_score
 from support import clusters, keep_labels, read_rows
 
-from fewlabel import FewLabelError, Run, export, label, load, predict
+from fewlabel import FewLabelError, Run, evaluate, export, label, load, predict
 from fewlabel.embedding import details
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import with_cache
@@ -120,8 +120,10 @@ def test_good_images_alone_rank_and_flag_the_rest(trap, tmp_path, detail):
     is_odd = np.array([kind != "empty" for kind in trap.truth.values()])
     rest = ~result.is_given
     assert roc_auc_score(is_odd[rest], result.novelty[rest]) > (0.95 if detail == "auto" else 0.7)
-    assert (result.flags[~is_odd] == "novel").mean() < 0.2
-    assert {row["confidence"] for row in read_rows(tmp_path / "run/labels.csv")} == {""}
+    assert (result.flags[~is_odd] == "novel").mean() < 0.25
+    rows = read_rows(tmp_path / "run/labels.csv")
+    assert {row["confidence"] for row in rows} == {""}
+    assert_allclose([float(row["oddness"]) for row in rows], result.novelty, atol=1e-3)
     assert_allclose(
         load(tmp_path / "run").novelty([trap.images / "01.png"]), result.novelty[1], rtol=0.01
     )
@@ -171,3 +173,9 @@ def test_varied_images_that_labels_tell_apart_need_no_patches():
     for codes in (keep_labels(truth, 6), np.full(300, -1)):
         assert choose_detail(X - 1, codes, sizes).grid is None
     assert choose_detail(X - 1, keep_labels(np.arange(300) % 3, 10), sizes).grid == grid_for(sizes)
+
+
+def test_evaluate_gives_our_methods_the_patches_and_the_peers_the_frames(trap):
+    found = evaluate(trap.images, trap.truth, methods=["auto", "probe"], per_class=[3], splits=2)
+    ours, probe = found.accuracy.mean(axis=(1, 2))
+    assert ours > max(probe, 0.9)

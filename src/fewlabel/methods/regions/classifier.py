@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewlabel.arrays import FloatArray, blocks
+from fewlabel.arrays import FloatArray, IntArray, blocks
 from fewlabel.calibration.classifier import Readings
+from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.inference.classifier import Classifier, Flag
 from fewlabel.inference.focus import Gate
 from fewlabel.inference.geometry import split
@@ -18,8 +19,8 @@ from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.regions.focusing import Subjects
 
 # Of the odds against the background. It lifts camera traps from an AUROC of 60 to over 80.
-_STRENGTH_SHARE = 0.7
-_CLEAR_GAP = 0.75
+_STRENGTH_SHARE = 0.75
+_CLEAR_GAP = 0.75  # in standard deviations; three field sets all lie above it
 
 
 def classifier_on(pool: Pool, subjects: Subjects | None) -> FewLabelClassifier:
@@ -60,6 +61,13 @@ class _GatedClassifier(FewLabelClassifier):
         held_out = replace(held_out, scores=gate.gated(held_out.scores, given))
         self._conclude(held_out, self.flags_[held_out.rows] == Flag.SUSPECT, readings())
         return self
+
+    def new_groups(self) -> IntArray:
+        known = np.union1d(
+            self.held_out_.rows, self.gate_.background_among(self.label_distributions_)
+        )
+        labelled = self.calibration_.references, self.calibration_.reference_codes
+        return groups_in_pool(self.novelty_, known, *labelled, self.pool_.positions_of)
 
     def fitted(self) -> Classifier:
         return replace(super().fitted(), scorer=self.gate_)

@@ -21,8 +21,9 @@ _FIXED_SCENES_BELOW = 0.12
 _POOR_SKILL, _ENOUGH_SKILL, _LEAST_TESTS = 0.3, 0.95, 20
 _MAX_TESTS = 1000
 # 672 patches take four times as long as the frame's 256, and gain 4 points on three field sets.
-_MOST_PATCHES, _FEWEST_PATCHES, _PIXELS_PER_PATCH, _MOST_OBLONG = 672, 256, 100, 8
-_LEAST_PIXELS = 160 * 160
+_PATCHES, _PATCHES_OF_SMALL_IMAGES = 672, 400
+_LEAST_PIXELS, _PIXELS_WORTH_ALL = 160**2, 230**2
+_MOST_OBLONG, _ONE_SHAPE = 8, 0.2
 
 
 class Choice(NamedTuple):
@@ -33,8 +34,11 @@ class Choice(NamedTuple):
 
 def grid_for(sizes: IntArray) -> tuple[int, int]:
     """It has the shape of the usual frame. `sizes` holds widths and heights."""
-    aspect = np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / _MOST_OBLONG, _MOST_OBLONG)
-    n = np.clip(np.median(sizes.prod(axis=1)) / _PIXELS_PER_PATCH, _FEWEST_PATCHES, _MOST_PATCHES)
+    aspects = np.log2(sizes[:, 0] / sizes[:, 1])
+    # Where shapes vary, a coarse choice stays the same as the folder grows, and so stays cached.
+    usual = np.median(aspects) if aspects.std() < _ONE_SHAPE else np.round(np.median(aspects))
+    aspect = np.clip(2**usual, 1 / _MOST_OBLONG, _MOST_OBLONG)
+    n = _PATCHES if np.median(sizes.prod(axis=1)) >= _PIXELS_WORTH_ALL else _PATCHES_OF_SMALL_IMAGES
     rows = round(float(np.sqrt(n / aspect)))
     return rows, int(n // rows)
 
@@ -46,13 +50,13 @@ def are_too_small(sizes: IntArray) -> bool:
 def choose_detail(frames: FloatArray, codes: IntArray, sizes: IntArray) -> Choice:
     frames, grid = unit_rows(frames), grid_for(sizes)
     if codes.max() == 0:
-        return Choice(grid, "with one class, what is odd may be any small part of an image")
+        return Choice(grid, "what is odd beside one class may be any small part")
     apart = mean_pair_distance(frames)
     skill = _skill(frames, codes, apart)
     if skill is not None and skill > _ENOUGH_SKILL:
         return Choice(None, "whole frames already tell your labels apart")
     if apart < _ALL_ALIKE_BELOW:
-        return Choice(grid, "as whole frames, the images all look alike")
+        return Choice(grid, "whole frames all look alike")
     if np.median(neighbours(frames, 1)[1]) < _FIXED_SCENES_BELOW * apart:
         return Choice(grid, "most images share their scene with another, as from a fixed camera")
     if skill is not None and skill < _POOR_SKILL:

@@ -19,7 +19,7 @@ from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 # Heat is in standard deviations over the pool's patches.
 _FIRST_ATTENTION, _ATTENTION, _EXEMPLAR_SHARPNESS = 2.0, 1.4, 0.5
 # Against the pool, against the background, toward the exemplars' mean, and toward the nearest.
-_HEAT_SHARES = (0.25, 0.25, 0.5, 0.5)
+_HEAT_SHARES = (0.35, 0.35, 0.55, 0.35)
 _POOL_SHARE_WITH_ONE_CLASS = 0.25  # a defect that recurs is not odd in the pool
 _N_HOTTEST, _N_HOTTEST_WITH_ONE_CLASS = 2, 3
 # Beside the subject's 1. The frame at 0.35 suits tiles by 3 points, and at 0.7 camera traps by 2.
