@@ -115,7 +115,7 @@ class Session:
             return {
                 "title": self.source.path.resolve().name,
                 "n_images": len(names),
-                "n_embedded": self._n_embedded,
+                "n_embedded": min(self._n_embedded, len(names) - (self._complete is None)),
                 "n_labelled": len(labels),
                 "version": self._version,
                 "suggested_version": self._suggested_version,

@@ -20,7 +20,6 @@ from fewlabel.methods.regions.focusing import Subjects
 
 # Of the odds against the background. It lifts camera traps from an AUROC of 60 to over 80.
 _STRENGTH_SHARE = 0.75
-_CLEAR_GAP = 0.75  # in standard deviations; three field sets all lie above it
 
 
 def classifier_on(pool: Pool, subjects: Subjects | None) -> FewLabelClassifier:
@@ -47,10 +46,7 @@ class _GatedClassifier(FewLabelClassifier):
         gate = Gate(scorer, is_background, self.calibration_.sharpness, 1, 0, 0)
 
         own = gate.log_odds(scorer.read_views(split(pool.views_of(pool.sample)))[0])
-        # Where every class shows a subject, none is much fainter, and the gate does little.
-        is_plain = held_out.codes == background
-        gap = (given[~is_plain].mean() - given[is_plain].mean()) / max(float(given.std()), 1e-6)
-        share = _STRENGTH_SHARE * float(np.clip(gap / _CLEAR_GAP, 0, 1)) * was_plain.any()
+        share = _STRENGTH_SHARE * self.subjects_.trust * was_plain.any()
         self.gate_ = gate = _rank_matched(gate, own, strength[pool.sample], share)
 
         def readings() -> Iterator[Readings]:

@@ -10,6 +10,8 @@ import numpy as np
 
 from fewlabel.arithmetic import NUMPY
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths, unit_rows
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.ridge import ridge
 from fewlabel.embedding.details import N_PATCHES, WIDTH, frames_in, unpack
 from fewlabel.inference.focus import Bank, Exemplars, Focus, Scaling, Seen, attended, strength_in
 from fewlabel.labels import UNLABELLED
@@ -22,8 +24,13 @@ _FIRST_ATTENTION, _ATTENTION, _EXEMPLAR_SHARPNESS = 2.0, 1.4, 0.5
 _HEAT_SHARES = (0.35, 0.35, 0.55, 0.35)
 _POOL_SHARE_WITH_ONE_CLASS = 0.25  # a defect that recurs is not odd in the pool
 _N_HOTTEST, _N_HOTTEST_WITH_ONE_CLASS = 2, 3
-# Beside the subject's 1. The frame at 0.35 suits tiles by 3 points, and at 0.7 camera traps by 2.
-_FRAME_SHARE, _STRENGTH_SHARE, _OFFSET = 0.5, 0.5, 2.0
+# With no trust in the subject, and with all. In the second case, a frame at 0.35 suits tiles by
+# 3 points, and at 0.7 camera traps by 2.
+_SUBJECT_AND_FRAME_SHARES = (0.35, 1), (1, 0.5)
+_STRENGTH_SHARE, _OFFSET = 0.5, 2.0
+# The subject's left-out margin over the frame's. Three curated sets stay under 0.62, and lose 10 to
+# 17 points by trusting the subject. The three field sets lie over 0.72.
+_MARGIN_RATIOS, _RIDGE = (0.55, 0.75), 0.3
 _MAX_EXEMPLARS, _MAX_BACKGROUND_IMAGES = 400, 150
 
 
@@ -32,6 +39,8 @@ class Subjects(NamedTuple):
     """How strongly each image shows any subject."""
     background_rows: IntArray
     """Labelled images of the class that shows none."""
+    trust: float
+    """From 0, where the labels show that the whole frame is the subject, to 1."""
 
 
 class Focused(NamedTuple):
@@ -77,9 +86,17 @@ def learn_focus(pool: PatchPool, codes: IntArray) -> Focused:
             focus.exemplars = _exemplars(labelled, ~is_plain, seeds)
             apart = labelled.apart(~is_plain)[:, None]
             left_out += focus.exemplars.evidence(labelled.whitened, weights=apart)
-    vectors = _applied(focus, pool, labelled, left_out, has_one_class=n_classes == 1)
+    subject, frame, strength = _applied(focus, pool, labelled, left_out, n_classes == 1)
+    trust = _subject_trust(labelled, subject, frame, strength) if n_classes > 1 else 1.0
+    subject_share, frame_share = (
+        np.interp(trust, [0, 1], ends) for ends in _SUBJECT_AND_FRAME_SHARES
+    )
+    focus.subject, focus.frame = _scaling(subject, subject_share), _scaling(frame, frame_share)
+    if n_classes != 1:
+        focus.strength = _scaling(strength, _STRENGTH_SHARE * subject_share)
+    vectors = focus.joined(subject, frame, strength)
     return Focused(
-        vectors, Subjects(strength_in(vectors), np.flatnonzero(codes == background)), focus
+        vectors, Subjects(strength_in(vectors), np.flatnonzero(codes == background), trust), focus
     )
 
 
@@ -173,8 +190,8 @@ def _applied(
     labelled: _Labelled,
     left_out: list[FloatArray],
     has_one_class: bool,
-) -> FloatArray:
-    """Set the focus's scales from the pool, and make every image's vector."""
+) -> list[FloatArray]:
+    """Set the heat's scale from the pool. Returns every image's subject, frame and strength."""
     places = np.full(len(pool.records), -1)
     places[labelled.rows] = np.arange(len(labelled.rows))
 
@@ -205,12 +222,28 @@ def _applied(
         return focus.parts(Seen(frames, whitened, focus.heat(list(evidence))))
 
     blocks = in_blocks(np.arange(len(pool.records)), parts_for)
-    subject, frame, strength = map(np.concatenate, zip(*blocks, strict=True))
-    focus.subject, focus.frame = _scaling(subject, 1), _scaling(frame, _FRAME_SHARE)
-    if not has_one_class:
-        focus.strength = _scaling(strength, _STRENGTH_SHARE)
-    return focus.joined(subject, frame, strength)
+    return list(map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _subject_trust(
+    labelled: _Labelled, subject: FloatArray, frame: FloatArray, strength: FloatArray
+) -> float:
+    """By how well a linear fit on each tells the class of labels whose burst is left out."""
+    rows, codes, bursts = labelled.rows, labelled.codes, labelled.bursts
+    counts = np.bincount(codes)
+    targets, balance = np.eye(len(counts))[codes], counts.mean() / counts[codes]
+    weights = balance * HeldOut(rows, codes, bursts, targets).testable
+
+    def margin(*parts: tuple[FloatArray, float]) -> float:
+        scaled = (_scaling(part, share).of(part[rows]) for part, share in parts)
+        features = np.column_stack([*scaled, np.ones(len(rows))])
+        _, scores = ridge(features, targets, balance, bursts, _RIDGE)
+        return float(weights @ ((scores * targets).sum(axis=1) - scores.mean(axis=1)))
+
+    of_frame = margin((frame, 1))
+    ratio = margin((subject, 1), (strength, _STRENGTH_SHARE)) / of_frame if of_frame > 0 else 1
+    return float(np.interp(ratio, _MARGIN_RATIOS, [0, 1]))
 
 
 def _scaling(rows: FloatArray, share: float) -> Scaling:
-    return Scaling(rows.mean(axis=0), share / spread_of(rows))
+    return Scaling(rows.mean(axis=0), float(share) / spread_of(rows))
