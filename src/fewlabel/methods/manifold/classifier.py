@@ -31,9 +31,9 @@ class FewLabelClassifier(DoubtingClassifier):
     classes_, transduction_, label_distributions_, novelty_, flags_, held_out_
         See `DoubtingClassifier`.
     pool_reliance_ : float
-        From 1, where held-out labels show that the unlabelled rows help, to 0, where they show
-        harm, and the model has stepped back to the labelled rows alone. Each class decides for
-        itself, and this is their mean.
+        From 1, where held-out labels show that neighbours share a class, to 0, where they share
+        only a background, and the model has stepped back from them. Each class decides for itself,
+        and this is their mean.
     """
 
     stored_attributes = ("classes_", "calibration_", "geometry_", "weights_", "pool_reliance_")

@@ -6,7 +6,7 @@ Tuned numbers here and in `shares` were set on the sets of docs/method.md, with 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
 from fewlabel.calibration.ridge import ridge
@@ -17,18 +17,18 @@ from fewlabel.neighbours.graphs import averaging
 # At 1 all classes would count alike. Random labels also tell the classes' sizes, and field sets
 # lose by ignoring that; at 0.5, classes with few labels beside ones with many lose a point.
 _CLASS_BALANCE = 0.7
-# Doubling a penalty moves no mean by more than half a point. The second is lower since
+# Doubling the first gains a little with few labels and loses with many. The second is lower since
 # shrinking shortens the rows.
 _SMOOTHED_PENALTY, _SHRUNK_PENALTY, _PLAIN_PENALTY = 0.15, 0.03, 0.1
+# Without these two views, the smoothed fit loses half a point on field sets with many labels.
 _WHITENED_SHARE, _PLAIN_SHARE = 0.1, 0.05
 # The squared distance between unit class means within which the classes lie in one cluster.
+# Caltech-101's two classes of faces, which are crops of the same photographs, need it.
 _SAME_CLUSTER_DISTANCE = 0.25
-# Log odds before any evidence, for the smoothed, the shrunk and the plain fit. Raising the first
-# trades field sets for long-tailed curated ones.
-_PRIOR_LOG_ODDS = 0.0, 0.0, -1.0
+# Where the classes look equal in size, they are mostly the clusters: 0.3 points on curated sets.
 _EVEN_POOL_LOG_ODDS = 3.0
-# Log odds per unit of correlation and root of a label. Real sets are flat from half to twice
-# these. Pools in which no class follows the scenes need them this high.
+# Log odds per unit of correlation and root of a label. Real sets hardly mind them. They were set
+# on pools with subjects laid over scenes at random, which need them this high.
 _OWN_EVIDENCE, _JOINT_EVIDENCE = 3.0, 4.0
 
 
@@ -68,6 +68,11 @@ class Examples:
         return self.counts.mean() / self.counts[self.codes]
 
     @property
+    def weights(self) -> FloatArray:
+        """The weight per example in a fit."""
+        return self.balance**_CLASS_BALANCE
+
+    @property
     def testable(self) -> BoolArray:
         return self.counts[self.codes] > 1
 
@@ -85,7 +90,7 @@ def ridge_fit(examples: Examples, *, projection: FloatArray, penalty: float) -> 
     coefficients, leave_one_out = ridge(
         features=np.column_stack([examples.views @ projection, np.ones(len(examples.codes))]),
         targets=examples.targets,
-        weights=examples.balance**_CLASS_BALANCE,
+        weights=examples.weights,
         groups=examples.bursts,
         penalty=penalty,
     )
@@ -105,7 +110,7 @@ def shrunk_fit(examples: Examples, sample: Sample) -> Fit:
 
 
 def plain_fit(examples: Examples, sample: Sample) -> Fit:
-    """For classes of which neighbours say nothing."""
+    """From the labelled rows alone."""
     return ridge_fit(examples, projection=sample.columns(plain=1), penalty=_PLAIN_PENALTY)
 
 
@@ -141,20 +146,20 @@ def correlations(fit: Fit, examples: Examples) -> tuple[FloatArray, float]:
     return per_class, float(products.sum() / np.sqrt(of_scores.sum() * of_targets.sum() + 1e-12))
 
 
-def model_weights(fits: list[Fit], examples: Examples, *, evenness: float) -> FloatArray:
-    """How far each class trusts the smoothed, the shrunk and the plain fit, shape (3, n_classes).
+def reliance(examples: Examples, *, smoothed: Fit, shrunk: Fit, evenness: float) -> FloatArray:
+    """Per class, from 0 to 1: how far its rows' neighbours can be trusted to be of that class.
 
     A class goes by its own leave-one-out answers and, since those are few, by all classes'.
     """
-    own, joint = map(np.array, zip(*(correlations(fit, examples) for fit in fits), strict=True))
-    log_odds = _PRIOR_LOG_ODDS + _JOINT_EVIDENCE * np.sqrt(examples.testable.sum()) * joint
-    log_odds[0] += _EVEN_POOL_LOG_ODDS * evenness
-    return softmax(log_odds[:, None] + _OWN_EVIDENCE * np.sqrt(examples.counts) * own, axis=0)
+    own_smoothed, joint_smoothed = correlations(smoothed, examples)
+    own_shrunk, joint_shrunk = correlations(shrunk, examples)
+    own = np.sqrt(examples.counts) * (own_smoothed - own_shrunk)
+    joint = np.sqrt(examples.testable.sum()) * (joint_smoothed - joint_shrunk)
+    return expit(_OWN_EVIDENCE * own + _JOINT_EVIDENCE * joint + _EVEN_POOL_LOG_ODDS * evenness)
 
 
-def model_average(fits: list[Fit], trust: FloatArray) -> Fit:
-    """`trust` has shape (n_fits, n_classes)."""
+def model_average(*, smoothed: Fit, shrunk: Fit, reliance: FloatArray) -> Fit:
     return Fit(
-        np.einsum("fik,fk->ik", [fit.weights for fit in fits], trust).astype(np.float32),
-        np.einsum("fik,fk->ik", [fit.leave_one_out for fit in fits], trust),
+        (shrunk.weights + reliance * (smoothed.weights - shrunk.weights)).astype(np.float32),
+        shrunk.leave_one_out + reliance * (smoothed.leave_one_out - shrunk.leave_one_out),
     )

@@ -20,7 +20,7 @@ class Head:
     held_out_plain: FloatArray
     """The same from the labelled rows alone."""
     reliance: FloatArray
-    """Per class, from 0 to 1. Under a half, the plain fit counts for more than the smoothed one."""
+    """Per class: from 0, where neighbours were found to share only a scene, to 1."""
 
 
 def fit_head(
@@ -37,23 +37,22 @@ def fit_head(
 
     sizes = shares.class_sizes(sample, (smoothed.weights + shrunk.weights) / 2)
     _, correlation = fits.correlations(smoothed, examples)
-    evenness = shares.evenness(sizes, n_labels=examples.counts, correlation=correlation)
+    evenness = shares.evenness(sizes, examples=examples, correlation=correlation)
 
-    candidates = [smoothed, shrunk, plain]
-    trust = fits.model_weights(candidates, examples, evenness=evenness)
-    first = fits.model_average(candidates, trust)
+    reliance = fits.reliance(examples, smoothed=smoothed, shrunk=shrunk, evenness=evenness)
+    first = fits.model_average(smoothed=smoothed, shrunk=shrunk, reliance=reliance)
     # Own answers spread along the clusters, so a class takes them as far as it trusts those.
     trained = shares.self_training(
-        first.weights, sample, sizes=sizes, evenness=evenness, reach=sharing * trust[0]
+        first.weights, sample, sizes=sizes, evenness=evenness, reach=sharing * reliance
     )
 
-    shift = shares.prior_shift(first.weights, sample, sizes=sizes)
+    shift = shares.prior_shift(first.weights, sample, sizes=sizes, examples=examples)
     return Head(
         weights=_shifted(trained, shift),
         first_weights=_shifted(first.weights, shift),
         held_out=(first.leave_one_out + shift)[examples.of_row],
         held_out_plain=plain.leave_one_out[examples.of_row],
-        reliance=trust[0] + trust[1] / 2,  # half of what the shrunk fit sees is smoothed
+        reliance=reliance,
     )
 
 
