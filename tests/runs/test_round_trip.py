@@ -249,3 +249,21 @@ def test_workbooks_hold_text_a_list_of_classes_and_pictures(example, run, tmp_pa
     book.save(tmp_path / "all.xlsx")
     assert Run(table.parent).give(tmp_path / "all.xlsx").added == [name.value]
     assert Run(table.parent).labels == labels | {name.value: "1.10"}
+
+
+def test_the_runs_table_cut_down_to_two_columns_promotes_nothing(example, run):
+    (table, labels), rows = run, read_rows(run[0])
+    corrected = predicted_rows(rows)[0]
+    corrected["label"] = "new"
+    bare = [{"file_name": row["file_name"], "label": row["label"]} for row in rows]
+    assert relabelled(example, table, bare) == labels | {corrected["file_name"]: "new"}
+
+
+@pytest.mark.parametrize("names", [NAMES, {}], ids=["NA and None", "numbers"])
+def test_through_pandas(example, tmp_path, names):
+    given = {r["file_name"]: names.get(r["label"], r["label"]) for r in read_rows(example.table)}
+    label(example.vectors, given, out=tmp_path)
+    frame = pd.read_csv(tmp_path / "labels.csv")
+    frame.loc[frame["source"].eq("predicted").idxmax(), "label"] = None
+    frame.to_csv(tmp_path / "labels.csv")
+    assert Run(tmp_path).labels == given

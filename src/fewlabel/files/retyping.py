@@ -9,8 +9,9 @@ from functools import lru_cache
 from fewlabel.files.given import folded
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-# A spreadsheet writes no leading or trailing zero, except in 1.00E+05 and 5.00%.
-_NUMBER_AS_SAVED = re.compile(r"-?((0|[1-9]\d*)([.,]\d*[1-9])?|[\d.,]+(E[+-]\d+| ?%))")
+# A spreadsheet writes no leading or trailing zero, except in 1.00E+05 and 5.00%. pandas writes 3.0.
+_NUMBER_AS_SAVED = re.compile(r"-?((0|[1-9]\d*)([.,]\d*[1-9]|\.0)?|[\d.,]+(E[+-]\d+| ?%))")
+_MISSING_TO_PANDAS = {"NA", "N/A", "n/a", "#N/A", "None", "NULL", "null", "NaN", "nan"}
 _DIGITS_SHOWN, _DIGITS_KEPT = 9, 15
 # In English, German, French, Spanish, Italian, Portuguese and Dutch.
 _TRUTHS = (
@@ -36,8 +37,8 @@ _DAY_ZERO, _SERIALS = date(1899, 12, 30), range(10_000, 60_000)
 @lru_cache(maxsize=1 << 16)
 def may_be_retyped(text: str, cell: str) -> bool:
     """Whether a spreadsheet that opened `text` may have saved it as the different `cell`."""
-    if text == cell:
-        return False
+    if text == cell or not cell:
+        return text != cell and text in _MISSING_TO_PANDAS
     if any({folded(text), folded(cell)} <= words for words in _TRUTHS):
         return cell.isupper() or cell.istitle()
     return _same_number(text, cell) or _same_date(text, cell) or _same_time(text, cell)

@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import Picked, folded
-from fewlabel.files.label_table import GIVEN, LabelTable, TableRow
+from fewlabel.files.label_table import GIVEN, PREDICTED, LabelTable, TableRow
 from fewlabel.files.retyping import may_be_retyped
 from fewlabel.files.row_keys import RowKey
 from fewlabel.files.sheets import ROWS_IN_A_SHEET
+from fewlabel.runs import run_folder
 from fewlabel.runs.changes import Changes
 from fewlabel.runs.ledger import OLD_TABLE
 
@@ -149,6 +152,23 @@ def _apply_renamings(
             changes.rename(old, known[folded(new)] if joins else new)
             applied.add((edition, old, new))
     return applied | ledger.read_as
+
+
+def with_what_was_written(table: LabelTable, run: Path) -> LabelTable:
+    """The run's own table may have lost every column that tells a prediction from a label."""
+    is_bare = not (table.holds_predictions or any(row.key for row in table.rows))
+    if not (is_bare and (scores := run_folder.read_scores(run))):
+        return table
+    answers = scores["classes"][scores["probabilities"].argmax(axis=1)].tolist()
+    sources = (GIVEN if is_given else PREDICTED for is_given in scores["is_given"])
+    written = dict(
+        zip(scores["file_name"].tolist(), zip(sources, answers, strict=True), strict=True)
+    )
+    rows = []
+    for row in table.rows:
+        source, answer = written.get(row.file, ("", ""))
+        rows.append(row._replace(source=source, predicted=answer))
+    return replace(table, rows=rows, holds_predictions=True)
 
 
 def edits_by_prediction(table: LabelTable, retyping: Retyping, changes: Changes) -> Iterator[Edit]:

@@ -16,6 +16,7 @@ from fewlabel.files.label_table import LabelTable, read_label_table
 from fewlabel.files.vectors import Embeddings
 from fewlabel.runs import run_folder
 from fewlabel.runs.changes import Changes, Imported
+from fewlabel.runs.edits import with_what_was_written
 from fewlabel.runs.importing import import_folders, import_run, import_table
 from fewlabel.runs.kept import KeptVectors, recipe_name
 from fewlabel.runs.ledger import FOLDERS, OLD_PAGE, PAGE, PYTHON, Ledger, Record
@@ -99,7 +100,8 @@ class Holdings:
                 continue
             self._stamps[name] = stamp
             if (now := sha256(path)) != digest:
-                self.give_table(read_label_table(path), path, is_own=True)
+                table = with_what_was_written(read_label_table(path), path.parent)
+                self.give_table(table, path, is_own=True)
                 self._tables_read[name] = now
 
     def table_written(self, name: str) -> None:
