@@ -43,9 +43,11 @@ class Retyping:
         self._known = {*known_classes, *written}
         self._retyped = set()
         for name, cells in written.items():
-            n_alike = sum(n for cell, n in cells.items() if may_be_retyped(name, cell))
-            # Nobody types in the `predicted` column, so it shows what the program did.
-            if n_alike > cells[name] and (name not in untouched or n_alike == sizes[name]):
+            alike = {cell: n for cell, n in cells.items() if may_be_retyped(name, cell)}
+            # A few rows that now name another class are corrections, if the `predicted` column,
+            # in which nobody types, shows that the program left this name alone.
+            is_few = 2 * sum(alike.values()) <= sizes[name] and alike.keys() <= {*self._known, ""}
+            if sum(alike.values()) > cells[name] and not (is_few and name in untouched):
                 self._retyped.add(name)
         self._unseen = self._known - untouched - typed
 
