@@ -10,6 +10,7 @@ from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
 from fewlabel.calibration.temperature import fit_sharpness, probabilities
 from fewlabel.inference.classifier import Calibration
 from fewlabel.neighbours.bursts import mean_pair_distance
+from fewlabel.neighbours.sampling import thinned_by_class
 from fewlabel.neighbours.search import nearest, neighbours
 
 _UNSURE_BELOW, _STRANGER_DISCOUNT = 0.7, 1.5
@@ -22,10 +23,8 @@ def fit_calibration(sharpness: float, held_out: HeldOut, positions: FloatArray) 
     """`positions` are those of the labelled rows."""
     n_classes, codes = held_out.scores.shape[1], held_out.codes
     kept = np.unique(held_out.bursts * n_classes + codes, return_index=True)[1]
-    if len(kept) > _MAX_REFERENCES:  # thin out the large classes, and keep the small whole
-        kept = kept[np.argsort(codes[kept], kind="stable")]
-        place = np.arange(len(kept)) - np.searchsorted(codes[kept], codes[kept])
-        kept = kept[np.argsort(place, kind="stable")[:_MAX_REFERENCES]]
+    if len(kept) > _MAX_REFERENCES:
+        kept = thinned_by_class(kept, codes, _MAX_REFERENCES)
     references = positions[kept].astype(np.float32)
     # Novel is further than labelled rows lie from each other. With very few labels that is
     # no measure, so it is kept within the distance at which classes lie apart.

@@ -23,3 +23,16 @@ def sample_rows(X: NDArray[Any], preferred: BoolArray, size: int) -> IntArray:
     shuffled = distinct[np.argsort(keys[distinct] * 1000 % 1)]
     first = preferred[shuffled] & (np.cumsum(preferred[shuffled]) <= size // 2)
     return np.r_[shuffled[first], shuffled[~first]][:size]
+
+
+def thinned_by_class(rows: IntArray, codes: IntArray, size: int) -> IntArray:
+    """At most `size` of `rows`: the large classes are thinned out, and the small kept whole."""
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    place = np.arange(len(rows)) - np.searchsorted(codes[rows], codes[rows])
+    return rows[np.argsort(place, kind="stable")[:size]]
+
+
+def sample_with_labelled(codes: IntArray, size: int) -> IntArray:
+    """`size` rows at random, and all that have a label, in order."""
+    drawn = np.random.default_rng(0).choice(len(codes), min(size, len(codes)), replace=False)
+    return np.union1d(drawn, np.flatnonzero(codes >= 0))

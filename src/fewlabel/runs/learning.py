@@ -14,12 +14,13 @@ from fewlabel.inference.model import Model
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.protocol import Lesson, Method
 from fewlabel.methods.regions.view import View
+from fewlabel.neighbours.sampling import sample_with_labelled
 from fewlabel.runs.result import Result
 from fewlabel.runs.source import Source
 from fewlabel.runs.summary import summarise
 from fewlabel.runs.teachers import Teachers
 
-MAX_FITTED_ROWS, _MAX_FITTED_IN_DETAIL = 50_000, 10_000  # each about 200 MB
+MAX_FITTED_ROWS, MAX_FITTED_IN_DETAIL = 50_000, 10_000  # each about 200 MB
 
 
 def encode(
@@ -62,10 +63,9 @@ def learn(
     require_labelled_classes(classes, method.fewest_classes)
     fitted, vectors = np.arange(n), embedded.vectors
     is_fine = embedded.is_fine
-    most = _MAX_FITTED_IN_DETAIL if is_fine else MAX_FITTED_ROWS
+    most = MAX_FITTED_IN_DETAIL if is_fine else MAX_FITTED_ROWS
     if is_sampled := n > most and not method.needs_pixels:
-        sample = np.random.default_rng(0).choice(n, most, replace=False)
-        fitted = np.union1d(sample, np.flatnonzero(codes[:n] != UNLABELLED))
+        fitted = sample_with_labelled(codes[:n], most)
         vectors = vectors[fitted]
     progress.advance("Learning from a sample" if is_sampled else "Learning")
     n_own, fitted = len(fitted), np.r_[fitted, n + np.arange(len(teachers))]

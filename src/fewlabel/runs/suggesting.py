@@ -14,10 +14,11 @@ from fewlabel.files.images import Rendering, UnreadableImage
 from fewlabel.files.vectors import Embeddings
 from fewlabel.methods.manifold.suggestions import require_count, suggest
 from fewlabel.methods.regions.view import View
+from fewlabel.neighbours.sampling import sample_with_labelled
 from fewlabel.progress import Progress
 from fewlabel.report.pictures import as_jpeg
 from fewlabel.runs import run_folder
-from fewlabel.runs.learning import encode
+from fewlabel.runs.learning import MAX_FITTED_IN_DETAIL, encode
 from fewlabel.runs.open_run import OpenRun, as_list, open_run
 from fewlabel.runs.storage import is_run
 from fewlabel.runs.tables import question_rows, write_as_csv
@@ -32,6 +33,9 @@ def choose_images(
 ) -> list[str]:
     require_count(n)
     rows = np.flatnonzero([not given.is_held_out(name) for name in embedded.file_names])
+    if embedded.is_fine and picked != Picked.RANDOM:
+        codes = encode(given, embedded.file_names)[1]
+        rows = rows[sample_with_labelled(codes[rows], max(n, MAX_FITTED_IN_DETAIL))]
     names = [embedded.file_names[row] for row in rows]
     _, codes = encode(given, names, teachers)
     if picked == Picked.RANDOM:

@@ -179,3 +179,12 @@ def test_evaluate_gives_our_methods_the_patches_and_the_peers_the_frames(trap):
     found = evaluate(trap.images, trap.truth, methods=["auto", "probe"], per_class=[3], splits=2)
     ours, probe = found.accuracy.mean(axis=(1, 2))
     assert ours > max(probe, 0.9)
+
+
+def test_a_large_pool_lies_on_disk_and_is_focused_on_a_sample(trap, monkeypatch):
+    monkeypatch.setattr("fewlabel.embedding.gathering._MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("fewlabel.runs.learning.MAX_FITTED_IN_DETAIL", 32)
+    result = label(trap.images, trap.given)
+    assert isinstance(result.embedded.vectors, np.memmap)
+    assert len(result.fitted_rows) <= 42
+    assert share_right(trap, result) > 0.85

@@ -17,6 +17,7 @@ from fewlabel.inference.focus import Bank, Exemplars, Focus, Scaling, Seen, atte
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.regions.patch_pool import PatchPool, in_blocks, spread_of
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+from fewlabel.neighbours.sampling import thinned_by_class
 
 # Heat is in standard deviations over the pool's patches.
 _FIRST_ATTENTION, _ATTENTION, _EXEMPLAR_SHARPNESS = 2.0, 1.4, 0.5
@@ -119,11 +120,8 @@ def _unlearned(pool: PatchPool) -> Focus:
 
 
 def _labelled_among(pool: PatchPool, codes: IntArray, focus: Focus) -> _Labelled:
-    """Large classes are thinned out, and small ones kept whole."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(codes != UNLABELLED))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    place = np.arange(len(rows)) - np.searchsorted(codes[rows], codes[rows])
-    rows = rows[np.argsort(place, kind="stable")[: max(_MAX_EXEMPLARS, codes.max() + 1)]]
+    rows = thinned_by_class(rows, codes, max(_MAX_EXEMPLARS, codes.max() + 1))
     frames, patches = unpack(pool.records[rows])
     bursts = find_bursts(frames, mean_pair_distance(frames_in(pool.records[pool.sample])))
     return _Labelled(rows, codes[rows], bursts, frames, patches, focus.whitened(patches))
