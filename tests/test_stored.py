@@ -12,9 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import read_rows, write_rows
 
 from fewlabel import Run, export, label, load, predict
+from fewlabel.files.vectors import Embeddings
 from fewlabel.runs.open_run import open_run
 
 STORED = Path(__file__).with_name("stored") / "format-1"
+FORMAT_2 = STORED.with_name("format-2")
 KINDS = ["auto", "sthp", "raw-hp", "pipeline", "stream", "cospace"]
 
 
@@ -115,3 +117,27 @@ def test_a_run_keeps_its_method(stored, kind, method, adapt):
     summary.write_text(summary.read_text().replace('"auto"', f'"{method}"'))
     settings = Run(stored / "run", stored / "images").settings
     assert (settings.method, settings.adapt) == (method, adapt)
+
+
+@pytest.mark.parametrize("kind", ["auto", "one-class", "fine", "run/model"])
+def test_a_model_of_format_2_gives_the_answers_that_it_gave(kind):
+    model, then = load(FORMAT_2 / f"{kind}.safetensors"), np.load(FORMAT_2 / "answers.npz")
+    vectors, probabilities, novelty = (
+        then[f"{kind.replace('/', '-')} {part}"] for part in ("vectors", "probabilities", "novelty")
+    )
+    now = model.assess(Embeddings(["a", "b", "c"], vectors, recipe=model.recipe))
+    assert_allclose(now.probabilities, probabilities, atol=0.005)
+    assert_allclose(now.novelty, novelty, atol=0.005, rtol=0.005)
+
+
+def test_a_run_of_format_2_holds_all_that_it_was_told(tmp_path):
+    """A table, a renaming, a correction, an undone answer, a move and a deletion."""
+    project = shutil.copytree(FORMAT_2, tmp_path / "project")
+    expected = dict.fromkeys(["000.png", "moved.png", "020.png"], "zero") | {"001.png": "seven"}
+    expected |= dict.fromkeys(["011.png", "021.png"], "one")
+    expected |= dict.fromkeys(["004.png", "014.png", "024.png"], "four")
+    tables = [project / "first.csv", project / "earlier.csv"]
+    result = label(project / "images", tables, out=project / "run")
+    assert result.given.labels == expected
+    assert (result.summary["method"], "seven" in result.classes) == ("sthp", True)
+    assert read_rows(project / "run/labels.csv")[0]["note"] == "é"

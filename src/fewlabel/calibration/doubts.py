@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel.arrays import BoolArray, FloatArray, squared_lengths
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
 from fewlabel.calibration.temperature import fit_sharpness, probabilities
@@ -22,7 +22,7 @@ _COPY_DISTANCE = 1e-3
 def fit_calibration(sharpness: float, held_out: HeldOut, positions: FloatArray) -> Calibration:
     """`positions` are those of the labelled rows."""
     n_classes, codes = held_out.scores.shape[1], held_out.codes
-    kept = np.unique(held_out.bursts * n_classes + codes, return_index=True)[1]
+    kept: IntArray = np.unique(held_out.bursts * n_classes + codes, return_index=True)[1]
     if len(kept) > _MAX_REFERENCES:
         kept = thinned_by_class(kept, codes, _MAX_REFERENCES)
     references = positions[kept].astype(np.float32)

@@ -61,7 +61,8 @@ def learn(
     names, progress, n = embedded.file_names, source.progress, len(embedded.file_names)
     classes, codes = encode(given, names, teachers)
     require_labelled_classes(classes, method.fewest_classes)
-    fitted, vectors = np.arange(n), embedded.vectors
+    fitted: IntArray = np.arange(n)
+    vectors = embedded.vectors
     is_fine = embedded.is_fine
     most = MAX_FITTED_IN_DETAIL if is_fine else MAX_FITTED_ROWS
     if is_sampled := n > most and not method.needs_pixels:
