@@ -20,7 +20,7 @@ class HeldOut:
     tested: BoolArray | bool = True
     """The rows that really were left out, where a method can afford that for only some."""
     pool_reliance: float = 1
-    """How far the fit leaned on the unlabelled rows, where there are `baseline_scores`."""
+    """How far the fit trusted a row's neighbours, where there are `baseline_scores`."""
 
     @property
     def right(self) -> BoolArray:

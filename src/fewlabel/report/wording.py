@@ -48,8 +48,8 @@ def pool_sentences(summary: dict[str, Any]) -> list[str]:
         return []
     if use["verdict"] == "set aside":
         return [
-            "The vectors do not separate these classes well, so the model stepped back to the "
-            "labelled images. More labels, --detail fine or another --backbone may help."
+            "Images that look alike are often of different classes here, so the model mostly "
+            "stopped trusting an image's neighbours. More labels may help."
         ]
     if not use["labels_tested"]:
         return ["With one label per class, nothing can be tested."]

@@ -4,9 +4,10 @@ The figures in comments are means over camera traps, magnetic tiles and commutat
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewlabel.arithmetic import NUMPY
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths, unit_rows
@@ -81,7 +82,7 @@ def learn_focus(pool: PatchPool, codes: IntArray) -> Focused:
         is_kept = is_plain & (np.cumsum(is_plain) <= _MAX_BACKGROUND_IMAGES)
         bank = labelled.patches[is_kept].reshape(-1, WIDTH).astype(np.float16)
         focus.background = Bank(bank, np.ones(1, np.float32))
-        left_out = [_oddness_apart(labelled, is_kept)]
+        left_out = [_oddness_against(labelled, is_kept, labelled.apart(is_kept))]
         if n_classes > 1:
             seeds = (seeds + _standard(left_out[0], left_out[0])) / 2
             focus.exemplars = _exemplars(labelled, ~is_plain, seeds)
@@ -131,9 +132,9 @@ def _standard(values: FloatArray, among: FloatArray) -> FloatArray:
     return (values - among.mean()) / max(float(among.std()), 1e-6)
 
 
-def _oddness_apart(labelled: _Labelled, is_kept: BoolArray) -> FloatArray:
-    """Against the background images of other bursts, or of its own where there is no other."""
-    bank, apart = labelled.patches[is_kept].reshape(-1, WIDTH), labelled.apart(is_kept)
+def _oddness_against(labelled: _Labelled, is_kept: BoolArray, apart: NDArray[Any]) -> FloatArray:
+    """Of each image's patches, against the kept images that are `apart` from it, or else all."""
+    bank = labelled.patches[is_kept].reshape(-1, WIDTH)
     apart[~apart.any(axis=1)] = 1
 
     def of(rows: IntArray) -> FloatArray:
@@ -174,9 +175,14 @@ def _background_class(labelled: _Labelled, seeds: FloatArray, n_labels: IntArray
     own_class = apart * (codes[:, None] == codes)
     own_class /= np.maximum(own_class.sum(axis=1, keepdims=True), 1)
     of_own = strength(exemplars.evidence(labelled.whitened, weights=own_class[:, None])[0])
+    # Every class's images show the background too, so its patches are found in the others.
+    is_kept = np.arange(len(codes)) < _MAX_BACKGROUND_IMAGES
+    unshared = strength(_oddness_against(labelled, is_kept, codes[:, None] != codes[is_kept]))
     classes = [codes == code for code in range(len(n_labels))]
     # One imagined ordinary image keeps a class with a single faint label from winning by luck.
-    shown = np.array([(of_any + of_own / 2)[own].sum() / (own.sum() + 1) for own in classes])
+    shown = np.array(
+        [(of_any + of_own / 2 + unshared)[own].sum() / (own.sum() + 1) for own in classes]
+    )
     variety = np.array([spread_of(labelled.frames[own]) ** 2 for own in classes])
     # People label most of what they see most.
     return int((shown - variety / variety.mean() / 2 - np.log(n_labels) / 2).argmin())
