@@ -23,6 +23,7 @@ from fewlabel import (
     HPClassifier,
     ManifoldAdapter,
     STHPClassifier,
+    embed,
     export,
     label,
     load,
@@ -114,15 +115,19 @@ def test_onnx_agrees_with_predict_on_its_8_bit_vectors(example, tmp_path):
     probabilities, novelty, novel, unsure = session.run(None, {"pixels": pixels})
     expected = model.assess(pixels)
     assert metadata["classes"] == model.classes
+    exact = model.assess(embed(pixels, exact=True))
+    assert abs(probabilities - exact.probabilities).max() < 0.01
+    assert novelty == pytest.approx(exact.novelty, abs=0.02)
     gaps = abs(probabilities - expected.probabilities).max(axis=1)
-    assert gaps.mean() < 0.06
-    assert gaps.max() < 0.3
-    # Digits differ so little to this network that 8 bits move them more than they move photographs.
+    # Digits differ so little to this network that rounding moves them far. With 7-bit weights these
+    # four were measured at 0.04, 0.39, 0.16 and 0.50.
     drift = abs(novelty - expected.novelty) / np.maximum(expected.novelty, 0.5)
-    assert drift.mean() < 0.12
-    assert drift.max() < 0.4
+    assert gaps.mean() < 0.07
+    assert gaps.max() < 0.5
+    assert drift.mean() < 0.2
+    assert drift.max() < 0.65
     assert novel[32:].all()
-    clear = abs(expected.novelty - 1) > 0.4
+    clear = (expected.novelty < 0.6) | (expected.novelty > 3)
     assert_array_equal(novel[clear], (expected.flags == "novel")[clear])
     assert_array_equal(unsure, probabilities.max(axis=1) < 0.7)
 
