@@ -29,8 +29,12 @@ class HeldOut:
     @property
     def testable(self) -> BoolArray:
         """Rows whose class is still known when their burst is left out."""
+        return self.testable_among(np.ones(len(self.codes), bool))
+
+    def testable_among(self, taught: BoolArray) -> BoolArray:
+        """The same, where only the `taught` rows make a class known."""
         n_classes = self.scores.shape[1]
-        classes_of_bursts = np.unique(self.bursts * n_classes + self.codes) % n_classes
+        classes_of_bursts = np.unique((self.bursts * n_classes + self.codes)[taught]) % n_classes
         return self.tested & (np.bincount(classes_of_bursts, minlength=n_classes)[self.codes] > 1)
 
     def votes(self, among: BoolArray) -> FloatArray:

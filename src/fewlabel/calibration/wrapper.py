@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked, unit_rows
+from fewlabel.calibration.chart import Chart, charted_among
 from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
-from fewlabel.calibration.doubts import fit_calibration, suspects_by_ridge
+from fewlabel.calibration.doubts import suspects_by_ridge
+from fewlabel.calibration.fitting import PoolScores, fit_calibration
 from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.temperature import fit_sharpness
 from fewlabel.inference.classifier import Classifier
 from fewlabel.labels import UNLABELLED, deal_folds, encode_labels, require_two_classes
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
@@ -44,8 +45,17 @@ class Calibrated(DoubtingClassifier):
         usable, teaching = evidence_among(model_led, codes, rows)
         fold_scores = self._fold_scores(positions, codes, rows, bursts, teaching, sample)
         held_out = HeldOut(rows, codes[rows], bursts, fold_scores)
-        sharpness = fit_sharpness(held_out, usable, scores[sample])
-        self.calibration_ = fit_calibration(sharpness, held_out, positions[rows])
+        charted = charted_among(sample)
+        chart, taught = Chart.of(charted, positions[charted]), scores[charted]
+        if not teaching.all():
+            hidden, used = codes.copy(), np.union1d(rows, sample)
+            hidden[rows[~teaching]] = UNLABELLED
+            model = clone(self.classifier).fit(positions[used], hidden[used])
+            taught = np.log(model.class_scores(chart.positions))
+        pool_scores = PoolScores.of_any_scale(scores[charted], taught, held_out, usable)
+        self.calibration_ = fit_calibration(
+            held_out, positions[rows], chart, pool_scores, usable=usable, teaching=teaching
+        )
         self._conclude(
             held_out, suspects_by_ridge(held_out, positions[rows]), [(scores, positions)]
         )

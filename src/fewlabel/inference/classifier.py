@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.arrays import FloatArray, IntArray, blocks
+from fewlabel.inference.novelty import Novelty
 from fewlabel.inference.scorers import NearestPrototype, Scorer
 from fewlabel.threads import for_each
 
@@ -56,6 +57,24 @@ class Doubting(ABC):
 
 
 @dataclass
+class Grounds:
+    """What a model's confidence rests on. Labels that repeat a prediction are no part of it."""
+
+    scenes: IntArray
+    """Labelled bursts per class."""
+    tested: FloatArray
+    """How many of those were left out while their class was still known."""
+    found: FloatArray
+    """How many of those then got their class."""
+    most_unseen_odds: float
+    """`Calibration.unseen_odds`, if the labels were not picked one per class."""
+    shares: FloatArray
+    """Of the pool's answers, per class."""
+    usual_novelty: float
+    """The mean over the pool."""
+
+
+@dataclass
 class Calibration(Doubting):
     """What a fitted model needs to say how far its answers can be trusted."""
 
@@ -64,17 +83,32 @@ class Calibration(Doubting):
     """Where labelled rows lie, in the space that the method sees."""
     reference_codes: IntArray
     novel_beyond: float
-    """The squared distance from every reference past which a row is novel."""
+    """The squared distance from every reference past which a row is novel, if it stands alone."""
     stranger_discount: float
+    """The power of novelty by which trust in a novel row falls."""
     unsure_below: float
+    # The defaults are for model files that were written without these.
+    novelty: Novelty | None = None
+    unseen_odds: float = 0
+    """That a row of novelty 1 is of a class with no label, by what the labels say of such."""
+    unseen_power: float = 1
+    grounds: Grounds | None = None
+
+    def trust(self, novelty: Rows, xp: Arithmetic = NUMPY) -> Rows:
+        """The chance that a row is of one of the known classes."""
+        expected = 1 + self.unseen_odds * novelty**self.unseen_power
+        return xp.clip(novelty, 1) ** -self.stranger_discount / expected
 
     def doubts(
         self, scores: Rows, positions: Rows, n_classes: int, xp: Arithmetic = NUMPY
     ) -> Doubts:
         """Novelty is scaled so that rows above 1 are flagged."""
-        novelty = xp.total(xp.nearest(positions, self.references, 1)[1]) / self.novel_beyond
+        if self.novelty:
+            novelty = self.novelty.of(positions, xp)
+        else:
+            novelty = xp.total(xp.nearest(positions, self.references, 1)[1]) / self.novel_beyond
         # Scores only compare the known classes. A stranger may be of none, however they compare.
-        trust = xp.with_axis(xp.clip(novelty, 1) ** -self.stranger_discount)
+        trust = xp.with_axis(self.trust(novelty, xp))
         chances = trust * xp.softmax(self.sharpness * scores) + (1 - trust) / n_classes
         return Doubts(chances, novelty, novelty > 1, xp.highest(chances) < self.unsure_below)
 

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked
+from fewlabel.calibration.chart import Chart, charted_among
 from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
-from fewlabel.calibration.doubts import fit_calibration, suspects_by_ridge
+from fewlabel.calibration.doubts import suspects_by_ridge
+from fewlabel.calibration.fitting import PoolScores, fit_calibration
 from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.temperature import fit_sharpness
 from fewlabel.embedding.backbones import UNTRAINED, recipe_for
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.devices import choose_device
@@ -137,7 +138,7 @@ class DeepCoSpace(DoubtingClassifier):
 
         frozen, known = tuner.features("Reading features"), np.searchsorted(used, rows)
         bursts = find_bursts(frozen[known], mean_pair_distance(frozen))
-        usable, _ = evidence_among(model_led, codes, rows)
+        usable, teaching = evidence_among(model_led, codes, rows)
         tested = _hold_out(codes[rows], bursts, usable & self.guard, rng)
         n_steps = self.n_steps or (_STEPS_FROM_SCRATCH if recipe.weights == UNTRAINED else _STEPS)
         settings = self.criterion, self.max_per_round, self.guard, n_steps, self.random_state
@@ -161,8 +162,12 @@ class DeepCoSpace(DoubtingClassifier):
         self.vectors_, scores = positions, linear_scores(positions, self.last_layer_)
         held_out = HeldOut(rows, codes[rows], bursts, scores[rows], tested=tested)
         held_out.scores[tested] = state.held_out_scores[self.kept_round_]
-        sharpness = fit_sharpness(held_out, usable, scores, guess=1.0)
-        self.calibration_ = fit_calibration(sharpness, held_out, positions[rows])
+        charted = charted_among(used)
+        chart, on_chart = Chart.of(charted, positions[charted]), scores[charted]
+        pool_scores = PoolScores.of_any_scale(on_chart, on_chart, held_out, usable, guess=1.0)
+        self.calibration_ = fit_calibration(
+            held_out, positions[rows], chart, pool_scores, usable=usable, teaching=teaching
+        )
         # The tuned network has learned the wrong labels too, so the frozen one is asked.
         self._conclude(held_out, suspects_by_ridge(held_out, frozen[known]), [(scores, positions)])
         return self

@@ -1,5 +1,7 @@
 """The default method."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -7,13 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel.arrays import BoolArray, IntArray, blocks, checked
-from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, checked
+from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
 from fewlabel.calibration.discovery import groups_in_pool
-from fewlabel.calibration.doubts import fit_calibration, suspects
+from fewlabel.calibration.doubts import suspects
+from fewlabel.calibration.fitting import PoolScores, fit_calibration
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS
-from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
+from fewlabel.calibration.temperature import fit_sharpness, mean_confidence
 from fewlabel.errors import FewLabelError
 from fewlabel.inference.classifier import Classifier
 from fewlabel.inference.geometry import split
@@ -21,6 +24,9 @@ from fewlabel.inference.scorers import LinearOnViews, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
 from fewlabel.methods.manifold.head import Head, fit_head
 from fewlabel.methods.manifold.pool import Pool
+
+Rescoring = Callable[[FloatArray, IntArray | slice], FloatArray]
+"""From the head's scores for some of the pool's rows, and those rows, to their final scores."""
 
 
 class FewLabelClassifier(DoubtingClassifier):
@@ -105,17 +111,48 @@ class FewLabelClassifier(DoubtingClassifier):
             pool_reliance=self.pool_reliance_,
         )
 
-        # Held-out scores exist for the first fit only, so the final fit is made as confident as
+        # Held-out scores exist for the first fit only, so a final fit is made as confident as
         # the first may be. It is about as often right.
         first = linear_scores(sample, tested.first_weights)
         first_sharpness = fit_sharpness(held_out, usable, first, RIDGE_SHARPNESS)
         confidence = min(mean_confidence(first, first_sharpness), 0.999)
-        sharpness = sharpness_for(linear_scores(sample, head.weights), confidence)
-        positions, scorer = pool.positions_of(rows), LinearOnViews(pool.geometry, head.weights)
-        self.calibration_ = fit_calibration(sharpness, held_out, positions)
-        readings = (scorer.read_views(split(pool.views_of(b))) for b in blocks(*pool.views.shape))
-        self._conclude(held_out, suspects(held_out, positions, first_sharpness), readings)
+        positions, chart = pool.positions_of(rows), pool.chart
+        suspect = suspects(held_out, positions, first_sharpness)
+
+        rescored = self._rescoring(held_out, confidence)
+        held_out = replace(held_out, scores=rescored(held_out.scores, rows))
+        charted = pool.views_of(chart.rows)
+
+        def on_chart(weights: FloatArray) -> FloatArray:
+            return rescored(linear_scores(charted, weights), chart.rows)
+
+        final = on_chart(head.weights)
+        self.calibration_ = fit_calibration(
+            held_out,
+            positions,
+            chart,
+            PoolScores(
+                final=final,
+                taught=final if tested is head else on_chart(tested.weights),
+                tested=on_chart(tested.first_weights),
+                confidence=confidence,
+            ),
+            usable=usable,
+            teaching=teaching,
+        )
+
+        def readings() -> Iterator[Readings]:
+            scorer = LinearOnViews(pool.geometry, head.weights)
+            for block in blocks(*pool.views.shape):
+                scores, places = scorer.read_views(split(pool.views_of(block)))
+                yield rescored(scores, block), places
+
+        self._conclude(held_out, suspect, readings())
         return self
+
+    def _rescoring(self, held_out: HeldOut, confidence: float) -> Rescoring:
+        """For a subclass that knows more of the rows than their views."""
+        return lambda scores, rows: scores
 
     def fitted(self) -> Classifier:
         scorer = LinearOnViews(self.geometry_, self.weights_)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_rows
+from fewlabel.calibration.chart import Chart, charted_among
 from fewlabel.inference.geometry import Geometry, split
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.geometry import MAX_ANCHORS, learn_geometry
@@ -47,6 +48,12 @@ class Pool:
     @cached_property
     def sampled(self) -> Sample:
         return Sample(self.views_of(self.sample))
+
+    @cached_property
+    def chart(self) -> Chart:
+        rows = charted_among(self.sample)
+        # Smoothing has already drawn the positions together. The whitened view keeps classes apart.
+        return Chart.of(rows, self.positions_of(rows), split(self.views_of(rows))[1])
 
     def views_of(self, rows: IntArray | slice) -> FloatArray:
         return self.views[rows].astype(np.float32)

@@ -1,20 +1,17 @@
 """The default method on focused vectors, where one class may be the mere background."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fewlabel.arrays import FloatArray, IntArray, blocks
-from fewlabel.calibration.classifier import Readings
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.calibration.discovery import groups_in_pool
-from fewlabel.inference.classifier import Classifier, Flag
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.temperature import sharpness_for
+from fewlabel.inference.classifier import Classifier
 from fewlabel.inference.focus import Gate
-from fewlabel.inference.geometry import split
-from fewlabel.inference.scorers import LinearOnViews
-from fewlabel.methods.manifold.classifier import FewLabelClassifier
+from fewlabel.inference.scorers import LinearOnViews, linear_scores
+from fewlabel.methods.manifold.classifier import FewLabelClassifier, Rescoring
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.regions.focusing import Subjects
 
@@ -34,29 +31,20 @@ def classifier_on(pool: Pool, subjects: Subjects | None) -> FewLabelClassifier:
 class _GatedClassifier(FewLabelClassifier):
     subjects_: Subjects
 
-    def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
+    def _rescoring(self, held_out: HeldOut, confidence: float) -> Rescoring:
         """The head says how many images are background, and the strength mostly says which."""
-        super().relabel(y, model_led)
-        pool, held_out, strength = self.pool_, self.held_out_, self.subjects_.strength
-        scorer = LinearOnViews(self.geometry_, self.weights_)
+        pool, strength = self.pool_, self.subjects_.strength
         # On the page, classes come and go between two focusings, so the class goes by its rows.
         was_plain = np.isin(held_out.rows, self.subjects_.background_rows)
-        background, given = np.bincount(held_out.codes, was_plain).argmax(), strength[held_out.rows]
+        background = np.bincount(held_out.codes, was_plain).argmax()
         is_background = np.eye(len(self.classes_), dtype=np.float32)[background]
-        gate = Gate(scorer, is_background, self.calibration_.sharpness, 1, 0, 0)
+        scorer = LinearOnViews(self.geometry_, self.weights_)
+        sampled = linear_scores(pool.sampled.views, self.weights_)
+        gate = Gate(scorer, is_background, sharpness_for(sampled, confidence), 1, 0, 0)
 
-        own = gate.log_odds(scorer.read_views(split(pool.views_of(pool.sample)))[0])
         share = _STRENGTH_SHARE * self.subjects_.trust * was_plain.any()
-        self.gate_ = gate = _rank_matched(gate, own, strength[pool.sample], share)
-
-        def readings() -> Iterator[Readings]:
-            for block in blocks(*pool.views.shape):
-                scores, positions = scorer.read_views(split(pool.views_of(block)))
-                yield gate.gated(scores, strength[block]), positions
-
-        held_out = replace(held_out, scores=gate.gated(held_out.scores, given))
-        self._conclude(held_out, self.flags_[held_out.rows] == Flag.SUSPECT, readings())
-        return self
+        self.gate_ = _rank_matched(gate, gate.log_odds(sampled), strength[pool.sample], share)
+        return lambda scores, rows: self.gate_.gated(scores, strength[rows])
 
     def new_groups(self) -> IntArray:
         known = np.union1d(

@@ -1,0 +1,166 @@
+"""From a method's scores and its left-out labels to all that says how far to trust it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.calibration.chart import Chart
+from fewlabel.calibration.forecast import (
+    UNSEEN_BY_NOVELTY,
+    Signs,
+    chance_of_one_each,
+    left_out_share,
+)
+from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
+from fewlabel.inference.classifier import Calibration, Grounds
+from fewlabel.inference.novelty import Novelty
+from fewlabel.neighbours.bursts import mean_pair_distance
+from fewlabel.neighbours.sampling import thinned_by_class
+from fewlabel.neighbours.search import nearest, neighbours
+
+_UNSURE_BELOW = 0.7
+_STRANGER_DISCOUNT = 1.5
+_MAX_REFERENCES = 4000
+# A neighbourhood is novel at 1.7 times the usual distance of the labels' own, and at half of
+# what is novel for a row alone. These flag as few rows of known classes as the latter does.
+_BEYOND_USUAL, _OF_ALONE = 1.7, 0.5
+# The sharpness that the default method's labels most often give its ridge scores.
+_USUAL_RIDGE_SHARPNESS = 12.0
+_FEWEST_UNLABELLED = 30
+
+
+@dataclass
+class PoolScores:
+    """A method's scores for the rows of a chart."""
+
+    final: FloatArray
+    taught: FloatArray
+    """From a fit without the labels that repeat a prediction."""
+    tested: FloatArray
+    """From the stage of that fit to which the left-out scores belong."""
+    confidence: float
+    """The mean in `tested`, at the sharpness that suits the left-out labels."""
+    unit: float = 1
+    """What brings `tested` to the scale of ridge scores."""
+
+    @classmethod
+    def of_any_scale(
+        cls,
+        final: FloatArray,
+        taught: FloatArray,
+        held_out: HeldOut,
+        usable: BoolArray,
+        guess: float | None = None,
+    ) -> "PoolScores":
+        sharpness = fit_sharpness(held_out, usable, taught, guess)
+        confidence = mean_confidence(taught, sharpness)
+        return cls(final, taught, taught, confidence, sharpness / _USUAL_RIDGE_SHARPNESS)
+
+
+def fit_calibration(
+    held_out: HeldOut,
+    positions: FloatArray,
+    chart: Chart,
+    scores: PoolScores,
+    *,
+    usable: BoolArray,
+    teaching: BoolArray,
+) -> Calibration:
+    """`positions` are those of the labelled rows. The masks are those of `evidence_among`."""
+    codes, n_classes = held_out.codes, held_out.scores.shape[1]
+    kept = _one_per_scene(held_out, np.arange(len(codes)))
+    references = labelled = positions[kept].astype(np.float32)
+    taught = kept
+    if not teaching.all():
+        taught = _one_per_scene(held_out, np.flatnonzero(teaching))
+        labelled = positions[taught].astype(np.float32)
+    alone = _novel_alone(labelled)
+    landmarks = chart.landmarks(labelled, codes[taught])
+    beyond = max(_BEYOND_USUAL * np.median(landmarks.distance(labelled)), _OF_ALONE * alone)
+
+    # A label speaks for the unlabelled rows that it is nearest to. That undoes how it was chosen:
+    # a typical one stands for many, and an odd one for few.
+    is_taught = np.isin(chart.rows, held_out.rows[teaching])
+    asked = _or_all(~is_taught)
+    closest, distances = (found[asked] for found in nearest(chart.positions, labelled, 2))
+    weights = np.zeros(len(codes))
+    weights[taught] = np.bincount(closest[:, 0], minlength=len(taught))
+    testable = usable & held_out.testable_among(teaching)
+    left_out, worth = left_out_share(
+        held_out, weights * testable, scores.tested[asked], scores.unit
+    )
+
+    pairs = np.unique((held_out.bursts * n_classes + codes)[usable])
+    scenes = np.maximum(np.bincount(pairs % n_classes, minlength=n_classes), 1)
+    sizes = np.bincount(scores.taught[asked].argmax(axis=1), minlength=n_classes) + 1
+    signs = Signs(
+        left_out=left_out,
+        worth=worth,
+        confidence=scores.confidence,
+        scenes=scenes,
+        unevenness=float(np.log(sizes).std()),
+        one_each=chance_of_one_each(scenes, chart, is_taught),
+    )
+    novelty = Novelty(landmarks, float(beyond), labelled, _OF_ALONE * alone)
+    own = np.where(is_taught[asked], distances[:, 1], distances[:, 0])
+    votes = held_out.votes(testable)
+    return Calibration(
+        sharpness=_sharpness(signs, scores, is_taught, np.isin(chart.rows, held_out.rows)),
+        references=references,
+        reference_codes=codes[kept],
+        novel_beyond=alone,
+        stranger_discount=_STRANGER_DISCOUNT,
+        unsure_below=_UNSURE_BELOW,
+        novelty=novelty,
+        unseen_odds=signs.unseen_odds(signs.one_each),
+        unseen_power=UNSEEN_BY_NOVELTY,
+        grounds=Grounds(
+            scenes=scenes,
+            tested=np.bincount(codes, votes, n_classes).astype(float),
+            found=np.bincount(codes, votes * held_out.right, n_classes).astype(float),
+            most_unseen_odds=signs.unseen_odds(one_each=0),
+            shares=sizes / sizes.sum(),
+            usual_novelty=float(novelty.given(chart.positions[asked], own).mean()),
+        ),
+    )
+
+
+def _one_per_scene(held_out: HeldOut, among: IntArray) -> IntArray:
+    scenes = held_out.bursts * held_out.scores.shape[1] + held_out.codes
+    kept = among[np.unique(scenes[among], return_index=True)[1]]
+    if len(kept) > _MAX_REFERENCES:
+        return thinned_by_class(kept, held_out.codes, _MAX_REFERENCES)
+    return kept
+
+
+def _novel_alone(labelled: FloatArray) -> float:
+    """Further than labelled rows lie from each other.
+
+    With very few labels that is no measure, so it is kept within the distance between classes.
+    """
+    usual = np.quantile(neighbours(labelled, 1)[1], 0.95)
+    apart = max(mean_pair_distance(labelled) * len(labelled) / (len(labelled) - 1), 1e-6)
+    return float(np.clip(usual, 0.3 * apart, 0.75 * apart))
+
+
+def _or_all(rows: BoolArray) -> BoolArray:
+    return rows if rows.sum() >= _FEWEST_UNLABELLED else np.ones(len(rows), bool)
+
+
+def _sharpness(
+    signs: Signs, scores: PoolScores, is_taught: BoolArray, is_labelled: BoolArray
+) -> float:
+    """That at which the unlabelled rows' mean confidence is the forecast."""
+    if (~is_taught).sum() < _FEWEST_UNLABELLED:
+        # A fit is too sure of its own labels for them to stand in for new rows.
+        return sharpness_for(scores.final, scores.confidence)
+    # Guessing is right this often, and a sharpness of 0 would lose the order of the classes.
+    least = 1.1 / scores.final.shape[1]
+    sharpness = sharpness_for(scores.taught[~is_taught], max(signs.known_accuracy, least))
+    if (is_labelled == is_taught).all():
+        return sharpness
+    # Accepted guesses widen the margins, so the other rows keep the confidence that they had.
+    rest = ~is_labelled if not is_labelled.all() else ~is_taught
+    return sharpness_for(scores.final[rest], mean_confidence(scores.taught[rest], sharpness))

@@ -1,0 +1,99 @@
+"""How often the answers for a pool will be right, forecast from its labels.
+
+Leave-one-out accuracy alone will not do. Labels are few, they are chosen for being typical or
+hard, and they say nothing of classes that they have not met. So two logistic curves take the
+signs that a fit gives to what was true in such fits: one for the share right among rows of known
+classes, and one for the odds that a row is of no known class.
+
+Their coefficients were fitted together, on the curated and the field sets of docs/method.md, with
+labels chosen per class, by `suggest` and at random. Overstating cost twice as much as
+understating. `benchmarks/unaudited.py` tests them, also on sets that had no part in this.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.calibration.chart import Chart
+from fewlabel.calibration.held_out import HeldOut
+
+# A left-out answer counts as partly right by its margin, which is steadier than right or wrong.
+# The pool's own margins stand in for as many labels as the last number, at half the sharpness
+# since nothing has tested them. Halving or doubling any of the three costs under half a point.
+_MARGIN_SHARPNESS, _POOL_MARGIN_SHARPNESS, _POOL_WORTH = 8.0, 4.0, 8.0
+_KNOWN, _BY_LEFT_OUT, _BY_CONFIDENCE, _KNOWN_BY_UNEVENNESS = 0.24, 0.87, 1.1, -0.36
+_UNSEEN, _BY_SINGLETONS, _UNSEEN_BY_UNEVENNESS, UNSEEN_BY_NOVELTY = 1.05, 1.2, 0.57, 1.8
+# The mean rank by popularity is about 0.48 for rows picked blindly, and 0.72 for suggested ones.
+_BLIND_RANK, _SUGGESTED_RANK = 0.48, 0.72
+# With one label in ten repeating a class, it is as likely as not that none was meant to.
+_NO_REPEATS_POWER = 8
+
+
+@dataclass
+class Signs:
+    left_out: float
+    """The share of the pool that the left-out answers stand for as right."""
+    worth: float
+    """The number of equally weighty labels that would tell as much (Kish 1965)."""
+    confidence: float
+    """The mean over the pool, by the temperature that suits the left-out labels."""
+    scenes: IntArray
+    """Labelled bursts per class."""
+    unevenness: float
+    """The standard deviation of the classes' predicted log sizes."""
+    one_each: float
+    """The chance that someone set out to give each class one label."""
+
+    @property
+    def known_accuracy(self) -> float:
+        # The fewer the labels, the less the left-out answers can be set above the model's own.
+        own = _BY_CONFIDENCE * _log_odds(self.confidence) / np.sqrt(self.worth + 1)
+        left_out = _BY_LEFT_OUT * _log_odds(self.left_out)
+        return float(expit(_KNOWN + left_out + own + _KNOWN_BY_UNEVENNESS * self.unevenness))
+
+    def unseen_odds(self, one_each: float) -> float:
+        """For a row of novelty 1.
+
+        The share of labels that are alone in their class estimates the share of the pool in
+        classes not met (Good 1953), unless the labels were picked one per class. Where the known
+        classes are unequal, more small ones are left to meet.
+        """
+        singletons = (1 - one_each) * (self.scenes == 1).sum()
+        share = (singletons + 0.3) / (self.scenes.sum() + 1)
+        factor = np.exp(_UNSEEN + _UNSEEN_BY_UNEVENNESS * self.unevenness)
+        return float(factor * share**_BY_SINGLETONS)
+
+
+def _log_odds(share: float) -> float:
+    """Bounded, since no handful of labels tells 99% from 99.9%."""
+    return float(logit((share + 0.01) / 1.02))
+
+
+def margins(scores: FloatArray, codes: IntArray) -> FloatArray:
+    """By how much each row's score for its class in `codes` exceeds the best other."""
+    is_own = codes[:, None] == np.arange(scores.shape[1])
+    return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
+
+
+def left_out_share(
+    held_out: HeldOut, weights: FloatArray, pool_scores: FloatArray, unit: float
+) -> tuple[float, float]:
+    """`Signs.left_out` and `Signs.worth`. Scores times `unit` are on the scale of ridge scores."""
+    per_burst = np.bincount(held_out.bursts, weights)
+    worth = per_burst.sum() ** 2 / max((per_burst**2).sum(), 1e-12)
+    right = expit(_MARGIN_SHARPNESS * unit * margins(held_out.scores, held_out.codes))
+    tested = weights @ right / max(weights.sum(), 1e-12)
+    leads = unit * margins(pool_scores, pool_scores.argmax(axis=1))
+    untested = expit(_POOL_MARGIN_SHARPNESS * leads).mean()
+    return float((worth * tested + _POOL_WORTH * untested) / (worth + _POOL_WORTH)), float(worth)
+
+
+def chance_of_one_each(scenes: IntArray, chart: Chart, is_labelled: BoolArray) -> float:
+    """Suggestions seldom repeat a class at first either, but they are typical rows."""
+    ranks = chart.popularity[is_labelled]
+    # The log likelihood ratio of two normal means. Ranks are uniform, with a variance of 1 / 12.
+    middle, gap = (_BLIND_RANK + _SUGGESTED_RANK) / 2, _SUGGESTED_RANK - _BLIND_RANK
+    blind = expit(12 * gap * (middle - ranks).sum())
+    return float(blind * ((scenes == 1).sum() / scenes.sum()) ** _NO_REPEATS_POWER)
