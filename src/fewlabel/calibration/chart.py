@@ -13,22 +13,21 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewlabel.arrays import FloatArray, IntArray, squared_lengths
-from fewlabel.inference.novelty import Landmarks
+from fewlabel.inference.novelty import Bearings, Landmarks
 from fewlabel.neighbours.graphs import averaging, edges
 from fewlabel.neighbours.search import nearest, neighbours
 
-# These bound the work. Twice the landmarks find unseen classes no better.
-_MAX_ROWS, _MAX_LANDMARKS, _ROWS_PER_LANDMARK = 4000, 256, 4
+# These bound the work. With half the landmarks, a hundred classes lose 0.01 of AUROC.
+_MAX_ROWS, _MAX_LANDMARKS, _ROWS_PER_LANDMARK = 4000, 512, 4
 # Edges that only one end wants count for little, so that a small new class keeps its distance.
-_NEIGHBOURS, _ONE_SIDED = 15, 0.05
+_NEIGHBOURS, _ONE_SIDED = 8, 0.15
 # A row's own weight, beside 1 for its neighbours. At 0.1 the AUROC is about 0.006 lower.
 _OWN_WEIGHT, _STEPS = 0.02, 50
 # Labels drawn this far toward their class's mean lose their quirks, and still cover a varied
-# class. Both 0 and 1 lose over 0.01 of AUROC.
+# class. At 0 the AUROC is about 0.015 lower, and at 1 about 0.01.
 _TOWARD_CLASS_MEAN = 0.6
-# Shares of the distance from their landmark within which nine rows in ten lie. A lower first one
-# finds more strangers among new images, and a higher one more unseen classes in the pool.
-_USUAL, _SOFTNESS = 0.8, 0.25
+# These only keep novelty from jumping between landmarks. The second is a share of their radius.
+_N_NEAREST, _SOFTNESS = 6, 0.25
 
 
 def charted_among(sample: IntArray) -> IntArray:
@@ -44,12 +43,11 @@ class Chart:
     graph: csr_array
     popularity: FloatArray
     """Each row's rank, from 0 to 1, by how many rows have it among their neighbours."""
-    centres: FloatArray
-    """Where the landmarks lie. Each is the mean of a few rows."""
+    landmarks: Landmarks
+    """Each is the mean of a few rows."""
     of_row: IntArray
     """Each row's landmark."""
-    radius: float
-    """The squared distance from their landmark within which nine rows in ten lie."""
+    bearings: Bearings
 
     @classmethod
     def of(
@@ -61,11 +59,13 @@ class Chart:
         of_row = np.unique(nearest(positions, seeds, 1)[0][:, 0], return_inverse=True)[1]
         centres = (averaging(of_row) @ positions).astype(np.float32)
 
-        # A new row had no part in its landmark, so each row is measured from the others' mean.
+        # The radius holds nine rows in ten. A new row had no part in its landmark, so each row is
+        # measured from the others' mean.
         sizes = np.bincount(of_row)[of_row]
         inside = squared_lengths(positions - centres[of_row])
         left_out = (inside * (sizes / np.maximum(sizes - 1, 1)) ** 2)[sizes > 1]
         radius = max(float(np.quantile(left_out, 0.9)) if len(left_out) else 0, 1e-3)
+        landmarks = Landmarks(centres, radius, min(_N_NEAREST, len(centres)), _SOFTNESS * radius)
 
         columns, _ = neighbours(positions if linked_by is None else linked_by, _NEIGHBOURS)
         wanted = edges(columns, (1 + np.arange(columns.shape[1]) / 2) ** -1.5)
@@ -76,23 +76,18 @@ class Chart:
             positions=positions,
             graph=graph.tocsr(),
             popularity=np.searchsorted(np.sort(wanted_by), wanted_by) / len(rows),
-            centres=centres,
+            landmarks=landmarks,
             of_row=of_row,
-            radius=radius,
+            bearings=landmarks.bearings(positions),
         )
 
-    def landmarks(self, labelled: FloatArray, codes: IntArray) -> Landmarks:
-        """With their distances from these labelled rows, among which is every class."""
+    def remoteness_from(self, labelled: FloatArray, codes: IntArray) -> FloatArray:
+        """Per landmark. Every class is among the labelled rows."""
         means = (averaging(codes) @ labelled)[codes]
         drawn_in = labelled + _TOWARD_CLASS_MEAN * (means - labelled)
-        own = nearest(self.centres, drawn_in, 1)[1][self.of_row, 0]
+        own = nearest(self.landmarks.positions, drawn_in, 1)[1][self.of_row, 0]
         degrees = self.graph.sum(axis=1)
         weight, averaged = _OWN_WEIGHT * degrees.mean() + 1e-9, own
         for _ in range(_STEPS):
             averaged = (self.graph @ averaged + weight * own) / (degrees + weight)
-        return Landmarks(
-            positions=self.centres,
-            distances=(averaging(self.of_row) @ averaged).astype(np.float32),
-            usual=_USUAL * self.radius,
-            softness=_SOFTNESS * self.radius,
-        )
+        return (averaging(self.of_row) @ averaged).astype(np.float32)

@@ -68,8 +68,11 @@ class DoubtingClassifier(PartlyLabelledClassifier, ABC):
 
     def _conclude(self, held_out: HeldOut, suspect: BoolArray, pool: Iterable[Readings]) -> None:
         """Set the attributes for the fitted rows, once `classes_` and `calibration_` are set."""
-        self.held_out_ = held_out
         assessed = Assessment.joined(self.calibration_.assess(*reading) for reading in pool)
+        self._adopt(held_out, suspect, assessed)
+
+    def _adopt(self, held_out: HeldOut, suspect: BoolArray, assessed: Assessment) -> None:
+        self.held_out_ = held_out
         self.label_distributions_, self.novelty_, self.flags_ = assessed
         self.flags_[held_out.rows] = np.where(suspect, Flag.SUSPECT.value, "").tolist()
         answers = self.label_distributions_.argmax(axis=1)

@@ -15,7 +15,7 @@ from fewlabel.calibration.forecast import (
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
 from fewlabel.inference.classifier import Calibration, Grounds
-from fewlabel.inference.novelty import Novelty
+from fewlabel.inference.novelty import Novelty, remoteness
 from fewlabel.neighbours.bursts import mean_pair_distance
 from fewlabel.neighbours.sampling import thinned_by_class
 from fewlabel.neighbours.search import nearest, neighbours
@@ -77,8 +77,7 @@ def fit_calibration(
         taught = _one_per_scene(held_out, np.flatnonzero(teaching))
         labelled = positions[taught].astype(np.float32)
     alone = _novel_alone(labelled)
-    landmarks = chart.landmarks(labelled, codes[taught])
-    beyond = max(_BEYOND_USUAL * np.median(landmarks.distance(labelled)), _OF_ALONE * alone)
+    novelty = _fit_novelty(chart, labelled, codes[taught], alone)
 
     # A label speaks for the unlabelled rows that it is nearest to. That undoes how it was chosen:
     # a typical one stands for many, and an odd one for few.
@@ -103,7 +102,6 @@ def fit_calibration(
         unevenness=float(np.log(sizes).std()),
         one_each=chance_of_one_each(scenes, chart, is_taught),
     )
-    novelty = Novelty(landmarks, float(beyond), labelled, _OF_ALONE * alone)
     own = np.where(is_taught[asked], distances[:, 1], distances[:, 0])
     votes = held_out.votes(testable)
     return Calibration(
@@ -122,7 +120,9 @@ def fit_calibration(
             found=np.bincount(codes, votes * held_out.right, n_classes).astype(float),
             most_unseen_odds=signs.unseen_odds(one_each=0),
             shares=sizes / sizes.sum(),
-            usual_novelty=float(novelty.given(chart.positions[asked], own).mean()),
+            usual_novelty=float(
+                novelty.given(chart.bearings.of(np.flatnonzero(asked)), own).mean()
+            ),
         ),
     )
 
@@ -143,6 +143,18 @@ def _novel_alone(labelled: FloatArray) -> float:
     usual = np.quantile(neighbours(labelled, 1)[1], 0.95)
     apart = max(mean_pair_distance(labelled) * len(labelled) / (len(labelled) - 1), 1e-6)
     return float(np.clip(usual, 0.3 * apart, 0.75 * apart))
+
+
+def _fit_novelty(chart: Chart, labelled: FloatArray, codes: IntArray, alone: float) -> Novelty:
+    of_landmarks = chart.remoteness_from(labelled, codes)
+    usual = np.median(remoteness(chart.landmarks.bearings(labelled), of_landmarks))
+    return Novelty(
+        landmarks=chart.landmarks,
+        of_landmarks=of_landmarks,
+        novel_beyond=max(_BEYOND_USUAL * float(usual), _OF_ALONE * alone),
+        labelled=labelled,
+        never_within=_OF_ALONE * alone,
+    )
 
 
 def _or_all(rows: BoolArray) -> BoolArray:

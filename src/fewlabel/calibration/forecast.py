@@ -6,8 +6,8 @@ signs that a fit gives to what was true in such fits: one for the share right am
 classes, and one for the odds that a row is of no known class.
 
 Their coefficients were fitted together, on the curated and the field sets of docs/method.md, with
-labels chosen per class, by `suggest` and at random. Overstating cost twice as much as
-understating. `benchmarks/unaudited.py` tests them, also on sets that had no part in this.
+labels chosen per class, by `suggest` and at random. Overstating cost more than understating, so
+the forecast runs about three points low. `benchmarks/unaudited.py` tests it.
 """
 
 from dataclasses import dataclass
@@ -22,9 +22,9 @@ from fewlabel.calibration.held_out import HeldOut
 # A left-out answer counts as partly right by its margin, which is steadier than right or wrong.
 # The pool's own margins stand in for as many labels as the last number, at half the sharpness
 # since nothing has tested them. Halving or doubling any of the three costs under half a point.
-_MARGIN_SHARPNESS, _POOL_MARGIN_SHARPNESS, _POOL_WORTH = 8.0, 4.0, 8.0
-_KNOWN, _BY_LEFT_OUT, _BY_CONFIDENCE, _KNOWN_BY_UNEVENNESS = 0.24, 0.87, 1.1, -0.36
-_UNSEEN, _BY_SINGLETONS, _UNSEEN_BY_UNEVENNESS, UNSEEN_BY_NOVELTY = 1.05, 1.2, 0.57, 1.8
+_MARGIN_SHARPNESS, _POOL_MARGIN_SHARPNESS, _POOL_WORTH = 8.0, 4.0, 16.0
+_KNOWN, _BY_LEFT_OUT, _BY_CONFIDENCE, _KNOWN_BY_UNEVENNESS = 0.1, 0.98, 0.93, -0.33
+_UNSEEN, _BY_SINGLETONS, _UNSEEN_BY_UNEVENNESS, UNSEEN_BY_NOVELTY = 1.02, 1.25, 0.64, 2.0
 # The mean rank by popularity is about 0.48 for rows picked blindly, and 0.72 for suggested ones.
 _BLIND_RANK, _SUGGESTED_RANK = 0.48, 0.72
 # With one label in ten repeating a class, it is as likely as not that none was meant to.

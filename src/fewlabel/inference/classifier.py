@@ -42,6 +42,11 @@ class Doubts(NamedTuple):
     is_novel: Rows
     is_unsure: Rows
 
+    def flagged(self) -> Assessment:
+        flags = np.full(len(self.novelty), "", object)
+        flags[self.is_unsure], flags[self.is_novel] = Flag.UNSURE.value, Flag.NOVEL.value
+        return Assessment(self.probabilities, self.novelty, flags)
+
 
 class Doubting(ABC):
     @abstractmethod
@@ -50,10 +55,7 @@ class Doubting(ABC):
     ) -> Doubts: ...
 
     def assess(self, scores: FloatArray, positions: FloatArray) -> Assessment:
-        chances, novelty, is_novel, is_unsure = self.doubts(scores, positions, scores.shape[1])
-        flags = np.full(len(scores), "", object)
-        flags[is_unsure], flags[is_novel] = Flag.UNSURE.value, Flag.NOVEL.value
-        return Assessment(chances, novelty, flags)
+        return self.doubts(scores, positions, scores.shape[1]).flagged()
 
 
 @dataclass
@@ -107,6 +109,11 @@ class Calibration(Doubting):
             novelty = self.novelty.of(positions, xp)
         else:
             novelty = xp.total(xp.nearest(positions, self.references, 1)[1]) / self.novel_beyond
+        return self.doubts_given(scores, novelty, n_classes, xp)
+
+    def doubts_given(
+        self, scores: Rows, novelty: Rows, n_classes: int, xp: Arithmetic = NUMPY
+    ) -> Doubts:
         # Scores only compare the known classes. A stranger may be of none, however they compare.
         trust = xp.with_axis(self.trust(novelty, xp))
         chances = trust * xp.softmax(self.sharpness * scores) + (1 - trust) / n_classes

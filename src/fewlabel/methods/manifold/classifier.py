@@ -10,7 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, checked
-from fewlabel.calibration.classifier import DoubtingClassifier, Readings, evidence_among
+from fewlabel.calibration.chart import charted_among
+from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
 from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.calibration.doubts import suspects
 from fewlabel.calibration.fitting import PoolScores, fit_calibration
@@ -18,7 +19,7 @@ from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence
 from fewlabel.errors import FewLabelError
-from fewlabel.inference.classifier import Classifier
+from fewlabel.inference.classifier import Assessment, Classifier
 from fewlabel.inference.geometry import split
 from fewlabel.inference.scorers import LinearOnViews, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
@@ -117,38 +118,42 @@ class FewLabelClassifier(DoubtingClassifier):
         first_sharpness = fit_sharpness(held_out, usable, first, RIDGE_SHARPNESS)
         confidence = min(mean_confidence(first, first_sharpness), 0.999)
         positions, chart = pool.positions_of(rows), pool.chart
+        charted = charted_among(np.arange(len(sample)))
         suspect = suspects(held_out, positions, first_sharpness)
 
         rescored = self._rescoring(held_out, confidence)
         held_out = replace(held_out, scores=rescored(held_out.scores, rows))
-        charted = pool.views_of(chart.rows)
 
-        def on_chart(weights: FloatArray) -> FloatArray:
-            return rescored(linear_scores(charted, weights), chart.rows)
+        def on_chart(scores: FloatArray) -> FloatArray:
+            return rescored(scores[charted], chart.rows)
 
-        final = on_chart(head.weights)
+        final = on_chart(linear_scores(sample, head.weights))
         self.calibration_ = fit_calibration(
             held_out,
             positions,
             chart,
             PoolScores(
                 final=final,
-                taught=final if tested is head else on_chart(tested.weights),
-                tested=on_chart(tested.first_weights),
+                taught=final if tested is head else on_chart(linear_scores(sample, tested.weights)),
+                tested=on_chart(first),
                 confidence=confidence,
             ),
             usable=usable,
             teaching=teaching,
         )
-
-        def readings() -> Iterator[Readings]:
-            scorer = LinearOnViews(pool.geometry, head.weights)
-            for block in blocks(*pool.views.shape):
-                scores, places = scorer.read_views(split(pool.views_of(block)))
-                yield rescored(scores, block), places
-
-        self._conclude(held_out, suspect, readings())
+        self._adopt(held_out, suspect, Assessment.joined(self._assessments(rescored)))
         return self
+
+    def _assessments(self, rescored: Rescoring) -> Iterator[Assessment]:
+        """As `assess` would give for the pool's rows, but their places are known already."""
+        pool, calibration = self.pool_, self.calibration_
+        scorer = LinearOnViews(pool.geometry, self.weights_)
+        for block in blocks(*pool.views.shape):
+            scores, positions = scorer.read_views(split(pool.views_of(block)))
+            from_labelled = calibration.novelty.from_labelled(positions)
+            novelty = calibration.novelty.given(pool.bearings.of(block), from_labelled)
+            doubts = calibration.doubts_given(rescored(scores, block), novelty, len(self.classes_))
+            yield doubts.flagged()
 
     def _rescoring(self, held_out: HeldOut, confidence: float) -> Rescoring:
         """For a subclass that knows more of the rows than their views."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_rows
 from fewlabel.calibration.chart import Chart, charted_among
 from fewlabel.inference.geometry import Geometry, split
+from fewlabel.inference.novelty import Bearings
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.geometry import MAX_ANCHORS, learn_geometry
 from fewlabel.methods.manifold.sample import Sample
@@ -55,10 +56,16 @@ class Pool:
         # Smoothing has already drawn the positions together. The whitened view keeps classes apart.
         return Chart.of(rows, self.positions_of(rows), split(self.views_of(rows))[1])
 
+    @cached_property
+    def bearings(self) -> Bearings:
+        landmarks = self.chart.landmarks
+        parts = (landmarks.bearings(self.positions_of(b)) for b in blocks(*self.views.shape))
+        return Bearings(*map(np.concatenate, zip(*parts, strict=True)))
+
     def views_of(self, rows: IntArray | slice) -> FloatArray:
         return self.views[rows].astype(np.float32)
 
-    def positions_of(self, rows: IntArray) -> FloatArray:
+    def positions_of(self, rows: IntArray | slice) -> FloatArray:
         return self.geometry.positions(split(self.views_of(rows)))
 
     def adapted(self) -> FloatArray:
