@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def linear_probe(X, y):
 
 def print_table(header, rows):
     """As Markdown. Floats get one decimal."""
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = [f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row]
         print("| " + " | ".join(cells) + " |", flush=True)
     print()

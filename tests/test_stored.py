@@ -73,7 +73,7 @@ def test_the_pages_journal_replays(stored):
         given, skipped = opened.holdings.given(), opened.holdings.ledger.skipped
     assert given.labels == {"000.png": "zero", "010.png": "zero", "001.png": "one"}
     assert given.picked == {"000.png": "reviewed", "010.png": "reviewed", "001.png": "random"}
-    assert skipped == {"004.png"}
+    assert skipped.keys() == {"004.png"}
     # That sitting began from a table, which its command gives again.
     (first := stored / "first.csv").write_text("001.png,four\n020.png,nought\n")
     assert label(stored / "images", first, out=run).given.labels == given.labels | {

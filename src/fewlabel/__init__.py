@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
+    from fewlabel.estimates.estimate import Estimate as Estimate
     from fewlabel.evaluation.protocol import evaluate as evaluate
     from fewlabel.exports.exporting import export as export
     from fewlabel.files.images import read_image as read_image
@@ -29,6 +30,7 @@ _HOMES = {
     "evaluate": "evaluation.protocol",
     "export": "exports.exporting",
     "DeepCoSpace": "methods.cospace.estimator",
+    "Estimate": "estimates.estimate",
     "LabelledKFold": "labels",
     "suggest": "methods.manifold.suggestions",
     "ManifoldAdapter": "methods.manifold.adapter",

@@ -17,3 +17,8 @@ def counted(count: int, noun: str) -> str:
     """A count with its noun: "1 image", "1,200 classes"."""
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def printable(text: str) -> str:
+    """Names come from files: their control characters must not reach a terminal or a drawing."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -50,9 +50,9 @@ def test_an_explanation_names_the_nearest_examples_and_the_trace(example):
     why = result.explain(result.file_names[row])
     closest = given[np.argsort(-result.vectors[given] @ result.vectors[row])[:3]]
     assert [one.row for one in why.examples] == closest.tolist()
-    assert f"Condition 2 in layer {trace.layer[row]} took it in cycle {trace.cycle[row]}" in str(
-        why
-    )
+    assert f"in its pass {trace.cycle[row]}, since it lay close" in str(why)
+    assert f"(layer {trace.layer[row]})" in str(why)
+    assert why.prototype_picture.label == why.label
 
 
 def test_it_stays_under_10_mb_with_many_classes_of_noise(tmp_path, monkeypatch):

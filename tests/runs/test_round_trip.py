@@ -121,11 +121,11 @@ def test_test_labels_are_scored_against_and_stay_held_out(example, tmp_path):
             copy_into(tmp_path / "images" / split / str(digit), [path])
     first = label(tmp_path / "images", out=tmp_path / "run")
     assert first.classes == ["0", "1"]
-    measured = first.summary["accuracy"]["on_held_out_labels"]
-    assert measured["n"] == len(list(tmp_path.glob("images/test/*/*")))
+    measured = first.summary["held_out_labels"]
+    assert measured["n_scored"] == len(list(tmp_path.glob("images/test/*/*")))
     assert len(first.held_out.rows) == len(list(tmp_path.glob("images/train/*/*")))
     again = label(tmp_path / "images", tmp_path / "run/labels.csv")
-    assert again.summary["accuracy"]["on_held_out_labels"] == measured
+    assert again.summary["held_out_labels"] == measured
 
 
 def test_subfolders_that_leave_nothing_to_label_are_refused_at_once(tmp_path):

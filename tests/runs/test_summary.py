@@ -7,6 +7,7 @@ from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
 from fewlabel.methods.catalogue import Default
 from fewlabel.report.wording import accuracy_sentences
+from fewlabel.runs.draws import Draws
 from fewlabel.runs.learning import learn
 from fewlabel.runs.source import Source
 from fewlabel.runs.teachers import Teachers
@@ -22,8 +23,8 @@ def test_only_random_labels_give_an_interval(example, tmp_path):
     fill_in(first, example.truth)
     summary = label(example.vectors, first).summary
     assert summary["n_given"] == 40
-    assert summary["accuracy"]["on_random_labels"] is None
-    assert "unknown" in accuracy_sentences(summary)[0]
+    assert not summary["accuracy"]["measured"]
+    assert "not measured" in accuracy_sentences(summary)[0]
 
     arguments = ["--labels", str(first), "-n", "50", "--random", "--out", str(second)]
     assert main(["suggest", str(example.vectors), *arguments]) == 0
@@ -31,7 +32,7 @@ def test_only_random_labels_give_an_interval(example, tmp_path):
     fill_in(second, example.truth)
     measured = label(example.vectors, second, out=tmp_path / "run").summary["accuracy"]
     assert len(Run(tmp_path / "run").labels) == 90
-    assert 45 <= measured["on_random_labels"]["n"] <= 50
+    assert measured["measured"]
     assert label(example.vectors, tmp_path / "run/labels.csv").summary["accuracy"] == measured
 
 
@@ -43,9 +44,9 @@ def test_the_interval_covers_the_true_accuracy(example):
         random = np.random.default_rng(seed).choice(np.setdiff1d(range(600), suggested), 40, False)
         given = GivenLabels({names[row]: str(truth[row]) for row in [*suggested, *random]})
         given.picked = {names[row]: Picked.RANDOM for row in random}
-        result = learn(Default(), source, embedded, given, Teachers())
+        result = learn(Default(), source, embedded, Draws(names, names, given), Teachers())
         actual = np.mean((result.predicted == truth.astype(str))[~result.is_given])
-        measured = result.summary["accuracy"]["on_random_labels"]
+        measured = result.summary["accuracy"]
         covered.append(measured["low"] <= actual <= measured["high"])
     assert np.mean(covered) >= 0.875  # a true 95% falls below this in 1 of 70 seedings
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import fewlabel
 from fewlabel.cli.arguments import build_parser
-from fewlabel.errors import FewLabelError
+from fewlabel.errors import FewLabelError, printable
 
 FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 _OUT_OF_MEMORY = re.compile(
@@ -50,7 +50,5 @@ def _run(arguments: Sequence[str] | None) -> None:
 
 
 def _fail(message: str, status: int) -> int:
-    from fewlabel.cli.terminal import printable
-
     sys.stderr.write(f"fewlabel: {printable(message)}\n")
     return status

@@ -64,6 +64,17 @@ def _add_detail(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_clearing(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("dropping images unseen")
+    group.add_argument("--clear", metavar="CLASS", help='the dull class, such as empty; "" stops')
+    group.add_argument(
+        "--max-missed",
+        type=float,
+        metavar="SHARE",
+        help="the share of all other images that may be dropped with it (default: 0.05)",
+    )
+
+
 def _add_start_over(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--start-over",
@@ -167,6 +178,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="for cospace: the share of the layers to train, up to 1 on a GPU (default: 0.16)",
     )
     _add_labels(label)
+    _add_clearing(label)
     _add_detail(label)
     _add_start_over(label)
     _add_embedding(label)
@@ -185,6 +197,7 @@ def build_parser() -> argparse.ArgumentParser:
     review.add_argument("--port", type=int, default=0, help="default: any free one")
     review.add_argument("--no-browser", action="store_true", help="only print the address")
     _add_labels(review, optional=True)
+    _add_clearing(review)
     _add_detail(review)
     _add_start_over(review)
     _add_embedding(review)
@@ -195,14 +208,40 @@ def build_parser() -> argparse.ArgumentParser:
         suggest, "FILE", "a table to fill in and give as --labels: .xlsx, with pictures, or .csv"
     )
     suggest.add_argument("-n", type=_count, default=30, help="how many (default: %(default)s)")
-    suggest.add_argument(
+    purposes = suggest.add_mutually_exclusive_group()
+    purposes.add_argument(
+        "--for",
+        dest="purpose",
+        choices=("learn", "measure", "clear"),
+        default="learn",
+        help="to teach most (the default), to give the figures 95%% intervals, or to clear most. "
+        "The last two note their draw in the run that --labels names",
+    )
+    purposes.add_argument(
         "--random",
-        action="store_true",
-        help="draw them at random: such labels teach less, but measure the accuracy",
+        dest="purpose",
+        action="store_const",
+        const="random",
+        help="draw a plain sample, which measures too, with wider intervals",
     )
     _add_labels(suggest, optional=True)
     _add_detail(suggest)
     _add_embedding(suggest)
+
+    explain = command("explain", "say why images got their labels")
+    explain.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
+    explain.add_argument("file_names", nargs="+", metavar="NAME", help="as labels.csv has it")
+
+    counts = command("counts", "count each class, corrected for the model's errors, with ranges")
+    counts.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
+    counts.add_argument("--by", metavar="WHAT", help="folder, or the title of a column of yours")
+    counts.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        metavar="FILE.csv",
+        help="the table, with the plot beside it as .svg (default: counts.csv in RUN)",
+    )
 
     embed = command("embed", "write each image's vector to a file")
     _add_images(embed, "a folder of images")
@@ -240,6 +279,9 @@ def build_parser() -> argparse.ArgumentParser:
     _add_out(export, "PATH", "a new folder, or a file ending in .xlsx, .json or .onnx")
     export.add_argument(
         "--min-confidence", type=float, default=0, metavar="P", help="leave out predictions below P"
+    )
+    export.add_argument(
+        "--without-cleared", action="store_true", help="leave out what --clear has cleared"
     )
     export.add_argument("--link", action="store_true", help="link to the images; do not copy them")
     export.add_argument("--images", type=Path, metavar="DIR", help="the images, if they have moved")

@@ -1,8 +1,5 @@
 """One function per command. Each imports its own work, so that none pays for another's."""
 
-import os
-import shlex
-import subprocess
 import threading
 from pathlib import Path
 from typing import Any
@@ -10,14 +7,12 @@ from typing import Any
 from fewlabel.cli.terminal import Terminal
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.report import wording
-from fewlabel.report.wording import percent
 
-_CLASSES_SHOWN, _SHARES = 12, ("recall", "precision")
+_CLASSES_SHOWN, _COUNTS_SHOWN = 12, 40
 
 
 def _command_line(*words: object) -> str:
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return "  " + quote(["fewlabel", *map(str, words)])
+    return "  " + wording.command_line(*words)
 
 
 def _embedding_words(options: dict[str, Any]) -> list[object]:
@@ -42,11 +37,17 @@ def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None
     classes = summary["classes"]
     weakest = wording.weakest_first(summary)[:_CLASSES_SHOWN]
     rows = [
-        [name, f"{c['given']:,}", f"{c['predicted']:,}", *map(percent, map(c.get, _SHARES))]
+        [
+            name,
+            f"{c['given']:,}",
+            f"{c['predicted']:,}",
+            wording.share_range(c.get("recall")),
+            wording.share_range(c.get("precision")),
+        ]
         for name, c in classes.items()
         if name in weakest
     ]
-    terminal.table(["class", "given", "predicted", *(f"expected {s}" for s in _SHARES)], rows)
+    terminal.table(["class", "given", "predicted", "recall", "precision"], rows)
     if len(classes) > len(rows):
         terminal.say(f"  These are the weakest. All {len(classes)} are in {run / 'summary.json'}.")
     terminal.say(
@@ -65,6 +66,11 @@ def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
     result = labelling.label(images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
     table = out / result.summary["table"]["file"]
+    if n := (result.summary["clearing"] or {}).get("looks_that_help"):
+        asking = "--labels", out, "--for", "clear", "-n", n, "--out", "clear.xlsx"
+        terminal.say(
+            "", "To clear more, label what this lists:", _command_line("suggest", images, *asking)
+        )
     terminal.say(
         "",
         f"To improve it, correct {table} and run this, or answer on a page:",
@@ -80,9 +86,14 @@ def suggest(terminal: Terminal, images: Path, out: Path, **options: Any) -> None
     from fewlabel.runs.suggesting import write_suggestions
 
     asked, run = write_suggestions(images, out=out, progress=terminal, **options)
+    if not asked and options["purpose"] in ("measure", "clear"):
+        terminal.say("More looks would not help, so no table was written.", style="bold")
+        return
     terminal.say(f"Listed {counted(len(asked), 'image')} to label: {out}", style="bold")
     terminal.say(
-        "Fill in the empty labels at its top, then run:",
+        "Fill in the empty labels at its top, then run:"
+        if options["purpose"] == "learn"
+        else "Fill in the empty labels from the top down, hard ones too, then run:",
         _command_line(
             "label", images, "--labels", out, *_embedding_words(options), "--out", run or "RUN"
         ),
@@ -113,6 +124,34 @@ def predict(terminal: Terminal, model: Path, images: Path, out: Path, **options:
 
     result = predicting.predict(model, images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
+
+
+def explain(terminal: Terminal, run: Path, file_names: list[str]) -> None:
+    from fewlabel.progress import SILENT
+    from fewlabel.runs.predicting import explain_in_run
+
+    terminal.advance("Looking")
+    terminal.say(*map(str, explain_in_run(run, file_names, SILENT)))
+
+
+def counts(terminal: Terminal, run: Path, by: str | None, out: Path | None) -> None:
+    from fewlabel.runs.counting import write_counts
+
+    found, table, plot = write_counts(run, by, out, terminal)
+    rows = [
+        [
+            *([row.group] if by else []),
+            row.name,
+            f"{row.n_labelled:,}",
+            wording.count_range(vars(row.estimate)),
+        ]
+        for row in found.rows[:_COUNTS_SHOWN]
+    ]
+    terminal.table([*([by] if by else []), "class", "labelled so", "true count"], rows)
+    if len(found.rows) > len(rows):
+        terminal.say(f"  and {len(found.rows) - len(rows):,} more rows")
+    terminal.say("", found.basis)
+    terminal.say(f"Wrote {table} and {plot}", style="bold")
 
 
 def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:

@@ -11,16 +11,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fewlabel.errors import counted, some_of
+from fewlabel.errors import counted, printable, some_of
 from fewlabel.progress import Progress
 
 _CLASSES_LISTED = 30
 _SECONDS_BETWEEN_LOG_LINES = 15
-
-
-def printable(text: str) -> str:
-    """Names come from files: their control characters must not reach the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 class Terminal(Progress):

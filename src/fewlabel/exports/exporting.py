@@ -7,7 +7,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.exports.folders import write_folders
 from fewlabel.exports.forms import EXPORT_FORMS
 from fewlabel.exports.label_studio import write_tasks
-from fewlabel.exports.stored_run import StoredRun, write_table
+from fewlabel.exports.stored_run import LeftOut, StoredRun, write_table
 from fewlabel.files.atomic import require_writable
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs.open_run import open_run
@@ -22,6 +22,7 @@ def export(
     out: PathLike,
     *,
     min_confidence: float = 0,
+    without_cleared: bool = False,
     link: bool = False,
     images: PathLike | None = None,
     weights: PathLike | None = None,
@@ -36,6 +37,8 @@ def export(
     to : {"folders", "xlsx", "label-studio", "onnx"}
     min_confidence : float
         Predictions below it are left out. Given labels never are.
+    without_cleared : bool
+        Leave out the images that the run has cleared.
     link : bool
         For "folders": link in place of copying.
     images : path, optional
@@ -52,8 +55,9 @@ def export(
         )
     if link and to != "folders":
         raise FewLabelError("--link goes with --to folders. Leave it out.")
-    if min_confidence and to == "onnx":
-        raise FewLabelError("--min-confidence does not apply to a model. Leave it out.")
+    if (min_confidence or without_cleared) and to == "onnx":
+        option = "--min-confidence" if min_confidence else "--without-cleared"
+        raise FewLabelError(f"{option} does not apply to a model. Leave it out.")
     if weights and to != "onnx":
         raise FewLabelError("--weights goes with --to onnx. Leave it out.")
     if source := images or (run.is_dir() and read_manifest(run).find_images(run)):
@@ -68,11 +72,12 @@ def export(
         progress.advance("Converting")
         write_onnx(model, out, EmbeddingOptions(weights=weights), progress)
         return [out]
+    left_out = LeftOut(min_confidence, without_cleared)
     with open_run(run, images, {}, only_reads=True, progress=progress) as opened:
         if to == "xlsx":
-            write_table(run, opened.holdings, out, min_confidence)
+            write_table(run, opened.holdings, out, left_out)
             return [out]
-        stored = StoredRun.of(run, opened.holdings, min_confidence)
+        stored = StoredRun.of(run, opened.holdings, left_out)
     if to == "label-studio":
         return list(write_tasks(stored, out))
     write_folders(stored, out, link, progress)

@@ -71,3 +71,17 @@ def _link(link: Path, target: Path) -> None:
                 f"Cannot link to {target} ({error.strerror}). Leave --link out, or put --out on "
                 "the images' drive."
             ) from None
+
+
+def is_as_written(out: Path) -> bool:
+    """Whether the folders hold just what `write_folders` put there, and so can be made again."""
+    with suppress(OSError, ValueError, KeyError):
+        listed = {
+            json.loads(line)["file_name"] for line in (out / _METADATA).read_text().splitlines()
+        }
+        written_at = (out / _METADATA).stat().st_mtime
+        files = [path for path in out.glob("*/**/*") if not path.is_dir() and path.name[0] != "."]
+        is_whole = {path.relative_to(out).as_posix() for path in files} == listed
+        has_strays = any(path.is_file() and path.name != _METADATA for path in out.glob("[!.]*"))
+        return is_whole and not has_strays and all(p.stat().st_mtime <= written_at for p in files)
+    return False

@@ -6,12 +6,22 @@ from typing import NamedTuple
 
 from fewlabel.arrays import is_missing
 from fewlabel.errors import FewLabelError, counted, some_of
-from fewlabel.files.atomic import copy_aside, require_writable
+from fewlabel.files.atomic import require_writable
 from fewlabel.files.given import Picked
 from fewlabel.inference.classifier import Flag
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
-from fewlabel.runs.tables import Prediction, predictions_in, result_rows, row_key
+from fewlabel.runs.tables import Prediction, keep_aside, predictions_in, result_rows, row_key
+
+
+@dataclass
+class LeftOut:
+    below_confidence: float
+    cleared: bool
+
+    def __contains__(self, one: Prediction) -> bool:
+        is_unsure = round(one.confidence, 3) < self.below_confidence
+        return is_unsure or bool(self.cleared and one.is_cleared)
 
 
 class Labelled(NamedTuple):
@@ -34,14 +44,14 @@ class StoredRun:
     rows: list[Labelled]
 
     @classmethod
-    def of(cls, run: Path, held: Holdings, min_confidence: float) -> "StoredRun":
-        """Given labels, and predictions of `min_confidence` or more, of images that exist."""
+    def of(cls, run: Path, held: Holdings, left_out: LeftOut) -> "StoredRun":
+        """Given labels, and predictions that are not `left_out`, of images that exist."""
         source, rows = held.source, {}
         if not source.path.is_dir():
             raise FewLabelError(
                 f"The run's images are not in {source.path}. Give their folder as --images."
             )
-        predictions, n_gone = _predictions(run, held, min_confidence)
+        predictions, n_gone = _predictions(run, held, left_out)
         has_one_class = len(run_folder.read_summary(run).get("classes", ())) == 1
         for picture, label, confidence, flag, *_ in predictions:
             key = row_key(held, picture, picture.name, "", False)
@@ -68,28 +78,24 @@ class StoredRun:
         return cls(source.path, sorted(present))
 
 
-def _predictions(run: Path, held: Holdings, min_confidence: float) -> tuple[list[Prediction], int]:
-    """Those that are sure enough or have a given label, and how many of all have no image now."""
+def _predictions(run: Path, held: Holdings, left_out: LeftOut) -> tuple[list[Prediction], int]:
+    """Those that stay or have a given label, and how many of all have no image now."""
     if not (scores := run_folder.read_scores(run)):
         raise FewLabelError(f"{run} holds no result yet. Run `fewlabel label`, or press Finish.")
     placed, given = list(predictions_in(scores, held)), held.given().labels
-    kept = [
-        one
-        for one in placed
-        if not round(one.confidence, 3) < min_confidence or one.picture.name in given
-    ]
+    if left_out.cleared and "cleared" not in scores:
+        raise FewLabelError(f"{run} clears nothing. Give `fewlabel label` --clear CLASS first.")
+    kept = [one for one in placed if one not in left_out or one.picture.name in given]
     return kept, len(scores["file_name"]) - len(placed)
 
 
-def write_table(run: Path, held: Holdings, out: Path, min_confidence: float) -> None:
+def write_table(run: Path, held: Holdings, out: Path, left_out: LeftOut) -> None:
     """`labels.csv` as a workbook, which may be edited and given back as that may."""
     from fewlabel.files.workbooks import write_workbook
 
     if out.suffix.lower() != ".xlsx":
         raise FewLabelError(f"Give --out a name that ends in .xlsx, not {out}.")
     require_writable(out.parent)
-    titles, *rows = result_rows(held, _predictions(run, held, min_confidence)[0])
-    if out.exists():
-        old = copy_aside(out, "old")
-        held.source.progress.note(f"{out} may hold your labels, so it is kept as {old.name}.")
+    titles, *rows = result_rows(held, _predictions(run, held, left_out)[0])
+    keep_aside(out, held.source.progress)
     write_workbook(out, titles, rows, {row[1] for row in rows if row[1]} | {*held.ledger.classes()})

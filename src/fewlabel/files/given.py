@@ -1,6 +1,7 @@
 """The labels that a person gave, whatever they were read from."""
 
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -9,7 +10,9 @@ class Picked(StrEnum):
     """How an image came to be labelled, which decides what its label can tell about accuracy."""
 
     RANDOM = "random"
-    """Drawn at random from the pool: the only kind that supports an interval."""
+    """Drawn from the pool, where every image had the same chance."""
+    AUDIT = "audit"
+    """Drawn with chances that only the run which drew it knows."""
     SUGGESTED = "suggested"
     """Asked for because it is typical or hard."""
     REVIEWED = "reviewed"
@@ -25,10 +28,19 @@ def folded(text: str) -> str:
 
 @dataclass
 class GivenLabels:
-    """Both are keyed by file name. Names of images that are gone today stay in."""
+    """All go by file name. Names of images that are gone today stay in."""
 
     labels: dict[str, str] = field(default_factory=dict)
     picked: dict[str, Picked] = field(default_factory=dict)
+    labelled_at: dict[str, int] = field(default_factory=dict)
+    """The number of the journal's event that first gave it a label."""
+    confirmed: set[str] = field(default_factory=set)
+
+    def accepted_in_bulk(self) -> set[str]:
+        """Such labels mostly repeat what the model made of the others, and so give those away."""
+        reviewed = [name for name, how in self.picked.items() if how == Picked.REVIEWED]
+        together = Counter(map(self.labelled_at.get, reviewed))
+        return {name for name in reviewed if together[self.labelled_at.get(name)] > 1}
 
     def learnable(self) -> dict[str, str]:
         return {n: label for n, label in self.labels.items() if not self.is_held_out(n)}

@@ -13,8 +13,18 @@ from fewlabel.files.row_keys import RowKey
 from fewlabel.files.sheets import Row, column_letters, object_as_sheet, read_sheet
 
 GIVEN, PREDICTED, PICKED, ODDNESS = "given", "predicted", "picked", "oddness"
+DUPLICATE_OF, CLEARED = "duplicate_of", "cleared"
 RESULT_COLUMNS = ("source", "predicted", "confidence", "flag", "new_group")
-_OUR_TITLES = ("file_name", "label", *RESULT_COLUMNS, ODDNESS, PICKED, row_keys.TITLE)
+_OUR_TITLES = (
+    "file_name",
+    "label",
+    *RESULT_COLUMNS,
+    ODDNESS,
+    DUPLICATE_OF,
+    CLEARED,
+    PICKED,
+    row_keys.TITLE,
+)
 _PICKED_BY_TEXT = {how.value: how for how in Picked}
 
 
@@ -62,6 +72,10 @@ def read_label_table(
         columns.position(t) if holds_predictions else None for t in (*RESULT_COLUMNS, ODDNESS)
     ]
     ours = {columns.file, columns.label, key, picked, *results}
+    if holds_predictions and key is not None:  # a user may have a column "cleared" of their own
+        ours.add(columns.position(DUPLICATE_OF))
+        if (cleared := columns.position(CLEARED)) is not None:
+            ours |= set() if {r.cells[cleared] for r in rows} - {"", CLEARED} else {cleared}
     own = [
         position
         for position, title in enumerate(columns.titles)

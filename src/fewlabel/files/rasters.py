@@ -1,5 +1,7 @@
 """Files that hold measurements rather than colours: more than 8 bits, floats, or extra bands."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -93,6 +95,17 @@ def read_tiff(
     if model == "MINISWHITE":
         picture = picture.point(lambda level: 255 - level)
     return oriented_as(picture, int(orientation))
+
+
+def has_unshown_bands(path: Path) -> bool:
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return False
+    import tifffile
+
+    with suppress(OSError, ValueError), tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        return page.samplesperpixel > 3 and page.photometric != tifffile.PHOTOMETRIC.SEPARATED
+    return False
 
 
 def oriented_as(picture: Image.Image, orientation: int) -> Image.Image:

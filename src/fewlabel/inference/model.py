@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import FloatArray, IntArray, first_not_finite
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, first_not_finite
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import ImageEmbedder
 from fewlabel.errors import FewLabelError
@@ -18,6 +18,7 @@ from fewlabel.inference.focus import Focus, Gate
 from fewlabel.progress import SILENT, Progress
 
 _ROWS_PER_STEP = 30_000
+_NOVEL_TOLERATED = 0.03
 
 
 class Answer(NamedTuple):
@@ -26,6 +27,31 @@ class Answer(NamedTuple):
     flag: str
     """Empty, "unsure" or "novel"."""
     novelty: float
+
+
+def chance_of_others(probabilities: FloatArray, code: int) -> FloatArray:
+    """Summed, since one less the class's own would round to nothing."""
+    return probabilities @ (np.arange(probabilities.shape[1]) != code).astype(np.float32)
+
+
+@dataclass
+class Clearing:
+    """Which new images may be dropped unseen, if they come as the pool's images came."""
+
+    code: int
+    max_missed: float
+    below: float
+    """The chance of any other class under which an image may go."""
+    novel_share: float
+    """Of the pool. Many more novel images than that show that the assumption has failed."""
+
+    def cleared(self, answers: Assessment) -> BoolArray:
+        is_low = chance_of_others(answers.probabilities, self.code) < self.below
+        return is_low & (answers.novelty <= 1) & (not self.has_drifted(answers.novelty))
+
+    def has_drifted(self, novelty: FloatArray) -> bool:
+        expected = (2 * self.novel_share + _NOVEL_TOLERATED) * len(novelty)
+        return bool(np.sum(novelty > 1) > expected + 2 * np.sqrt(expected) + 1)
 
 
 @dataclass
@@ -39,6 +65,7 @@ class Model:
     classes: list[str]
     classifier: Classifier
     recipe: Recipe | None
+    clearing: Clearing | None = None
 
     @property
     def classes_(self) -> NDArray[np.str_]:
@@ -86,6 +113,15 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[np.str_]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def cleared(self, X: Any) -> BoolArray:
+        """Which may be dropped unseen, by the miss rate that the run was given."""
+        if self.clearing is None:
+            raise FewLabelError(
+                "This model holds no threshold for clearing. Run `fewlabel label` with --clear, "
+                "and answer what `fewlabel suggest --for clear` lists."
+            )
+        return self.clearing.cleared(self.assess(X))
 
     def require_recipe(self) -> Recipe:
         if self.recipe is None:

@@ -70,9 +70,6 @@ class NearestPrototype:
         closest = xp.clip(2 * xp.highest_of_each(unit @ self.centres.T, starts) - 2, -4, 0)
         return linear_scores(closest, spreading), unit
 
-    def nearest(self, positions: FloatArray) -> IntArray:
-        return self.numbers[(positions @ self.centres.T).argmax(axis=1)]
-
     @cached_property
     def _by_class(self) -> tuple[IntArray, FloatArray]:
         """A class that `partial_fit` was told of, and never saw, has no prototype."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fewlabel.errors import counted
+from fewlabel.errors import counted, printable
 from fewlabel.report import wording
 
 _GOLDEN_ANGLE = 137.5
@@ -23,7 +23,14 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(percent=wording.percent, colour=class_colour, grouped="{:,}".format)
+_TEMPLATES.filters.update(
+    percent=wording.percent,
+    share_range=wording.share_range,
+    count_range=wording.count_range,
+    printable=printable,
+    colour=class_colour,
+    grouped="{:,}".format,
+)
 _TEMPLATES.globals.update(wording=wording, counted=counted)
 
 

@@ -1,11 +1,18 @@
 """A run's summary in sentences, which the terminal, the report and the page share."""
 
+import math
+import os
+import shlex
+import subprocess
+from pathlib import Path
 from typing import Any
 
 from fewlabel.errors import counted, some_of
+from fewlabel.estimates.weights import LEAST_ANSWERS
 
+_AUDIT_GOAL = 0.1
 FLAG_MEANINGS = {
-    "unsure": "under 70% likely to be right",
+    "unsure": "not novel, yet predicted with under 70%",
     "novel": "like no labelled image",
     "suspect": "given labels that look wrong",
 }
@@ -18,29 +25,121 @@ def percent(share: float | None) -> str:
     return "99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def _interval(measured: dict[str, Any]) -> str:
-    accuracy, low, high = (percent(measured[key]) for key in ("accuracy", "low", "high"))
-    return f"{accuracy} ({low} to {high})"
+def share_range(estimate: dict[str, Any] | None) -> str:
+    """Rounded outward, so that the range still holds."""
+    if estimate is None:
+        return "-"
+    low, high = math.floor(100 * estimate["low"] + 1e-6), math.ceil(100 * estimate["high"] - 1e-6)
+    return f"{percent(estimate['value'])} ({low}% to {high}%)"
+
+
+def count_range(estimate: dict[str, Any] | None) -> str:
+    if estimate is None:
+        return "-"
+    low, high = math.floor(estimate["low"]), math.ceil(estimate["high"])
+    return f"{estimate['value']:,.0f} ({low:,} to {high:,})"
+
+
+def basis_sentence(summary: dict[str, Any]) -> str:
+    """What the ranges rest on."""
+    audit, accuracy = summary["audit"], summary["accuracy"]
+    if audit and (not accuracy or accuracy["measured"]):
+        drawn = counted(audit["n_answered"], "image")
+        sentence = f"The ranges are 95% intervals, from an audit of {drawn}."
+        if skipped := audit["n_skipped"]:
+            sentence += (
+                f" They allow for any answer to the {skipped:,} that were skipped, so answering "
+                "those narrows them."
+            )
+        return sentence
+    if audit:
+        added = counted(audit["n_added_since"], "image")
+        return f"The audit does not cover {added} added since, so the ranges are not measured."
+    if summary["method"] == "predict":
+        return (
+            "That is not measured: it is the model's own view, widened where images look new to it."
+        )
+    return "That is not measured: it is the model's own view, and an audit would check it."
 
 
 def accuracy_sentences(summary: dict[str, Any]) -> list[str]:
-    accuracy, sentences = summary["accuracy"], []
-    if on_random := accuracy["on_random_labels"]:
-        sentences.append(f"Accuracy is {_interval(on_random)}, by {on_random['n']} random labels.")
-    if on_held_out := accuracy["on_held_out_labels"]:
+    sentences = []
+    if accuracy := summary["accuracy"]:
         sentences.append(
-            f"Accuracy is {_interval(on_held_out)} on {counted(on_held_out['n'], 'held-out label')}"
-            ", which were scored against and not learned from."
+            f"About {share_range(accuracy)} of the predicted labels are right. "
+            + basis_sentence(summary)
         )
-    if sentences or accuracy["expected"] is None:
-        return sentences
-    estimate = f"The model expects about {percent(min(accuracy['expected'], 0.999))} to be right"
-    if summary["method"] == "predict":
-        return [f"{estimate}, if these images are like those that it learned from."]
+    if (held_out := summary["held_out_labels"]) and held_out["accuracy"]:
+        sentences.append(
+            f"Accuracy is {share_range(held_out['accuracy'])} on "
+            f"{counted(held_out['n_scored'], 'held-out picture')}, scored and not learned from."
+        )
+    if held_out and held_out["n_copies"]:
+        sentences.append(
+            f"Not scored: {counted(held_out['n_copies'], 'held-out image')} of which a copy was "
+            "learned from. See the column duplicate_of."
+        )
+    return sentences
+
+
+def clearing_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (clearing := summary["clearing"]):
+        return []
+    name, limit = f'"{clearing["class"]}"', f"{100 * clearing['max_missed']:g}%"
+    cleared = f"{counted(clearing['n_cleared'], 'image')} may be dropped unseen as {name}"
+    promise = f"with 90% confidence, at most {limit} of all other images are among them"
+    match clearing["standing"]:
+        case "assumed":
+            return [
+                f"{cleared}. In the long run, {promise}. That assumes new images from the same "
+                "cameras and conditions as those that the model was checked on."
+            ]
+        case "drifted":
+            return [
+                "Nothing is cleared: too many of these images are unlike those that the model was "
+                "checked on. Run `fewlabel label` on them, with that run as --labels and --clear."
+            ]
+        case "cannot be kept":
+            return [
+                f"Nothing can be cleared: images that are not {name} are so few that missing at "
+                f"most {limit} takes a look at nearly all. Allow more misses, or look at all."
+            ]
+        case "holds":
+            said = [f"{cleared}: {promise}."]
+            more = clearing["looks_that_help"]
+            said += [f"{more:,} more looks would help."] if more else ["You can stop now."]
+            if skipped := clearing["n_skipped"]:
+                said.append(f"{counted(skipped, 'skipped check')} had to count as missed.")
+            if not clearing["clears_new_images"]:
+                said.append("The checks are still too few for the model to clear new images.")
+            return [" ".join(said)]
+    if (needed := clearing["looks_needed"]) is None:
+        return [f"Nothing is cleared yet. First label some images that are not {name}."]
+    return [f"Nothing is cleared yet: missing at most {limit} takes about {needed:,} more looks."]
+
+
+def collapse_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (found := summary["collapse"]):
+        return []
+    cause = "The vectors may not tell these classes apart, or many labels may be wrong."
+    if (column := found["column"]) is not None:
+        cause = f"Column {column} of the vectors (from 0) drowns all others: scale it, or drop it."
     return [
-        f"{estimate}. How far that is off is unknown, since too few labels were picked at random: "
-        f"{accuracy['random_labels_needed']} random ones would tell within about 10 points."
+        f'The fit has collapsed: "{found["class"]}" got {percent(found["share"])} of the '
+        f"predictions, and takes images that you labelled otherwise. {cause}"
     ]
+
+
+def band_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (bands := summary["bands"]):
+        return []
+    return ["Bands {}, {} and {} were seen as red, green and blue.".format(*bands)]
+
+
+def copy_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (n_copies := summary["n_copies"]):
+        return []
+    return [f"Found {counted(n_copies, 'duplicate')}: see the column duplicate_of."]
 
 
 def pool_sentences(summary: dict[str, Any]) -> list[str]:
@@ -105,33 +204,97 @@ def findings(summary: dict[str, Any]) -> list[str]:
         "that have no label yet: see the column new_group."
     )
     return [
+        *collapse_sentences(summary),
+        *band_sentences(summary),
         *detail_sentences(summary),
         *one_class_sentences(summary),
         *accuracy_sentences(summary),
+        *clearing_sentences(summary),
+        *copy_sentences(summary),
         *pool_sentences(summary),
         *weak_class_sentences(summary),
         *([unknown] if groups else []),
     ]
 
 
-def next_steps(summary: dict[str, Any]) -> list[tuple[str, str | None]]:
-    """Advice, the most pressing first, each with the command for it."""
-    accuracy, given_back = summary["accuracy"], "IMAGES --labels RUN"
+def page_findings(summary: dict[str, Any]) -> list[str]:
+    """For a person at the page, who has no use for options and columns."""
+    groups = ["Some images may be of classes with no label yet: see the list of classes."]
+    return [
+        *accuracy_sentences(summary),
+        *clearing_sentences(summary),
+        *collapse_sentences(summary),
+        *weak_class_sentences(summary),
+        *(groups if summary["new_groups"] else []),
+        *table_sentences(summary),
+    ]
+
+
+def audit_progress(summary: dict[str, Any]) -> dict[str, Any]:
+    """Toward an accuracy that is known to `_AUDIT_GOAL`, as a share and in words."""
+    accuracy, n_answered = summary["accuracy"], (summary["audit"] or {}).get("n_answered", 0)
+    if not accuracy:
+        return {"share": 0, "text": "There are no predictions to measure."}
+    if not accuracy["measured"]:
+        return {"share": 0, "text": f"Measuring starts at {LEAST_ANSWERS} answers."}
+    share = min(1, (_AUDIT_GOAL / max(accuracy["high"] - accuracy["low"], 1e-9)) ** 2)
+    known = f"The accuracy is known to {100 * _AUDIT_GOAL / 2:.0f} points either way"
+    if share == 1:
+        return {"share": 1, "text": f"{known}. You can stop now."}
+    more = min(10 * math.ceil(n_answered * (1 / share - 1) / 10), summary["n_predicted"])
+    return {"share": share, "text": f"{known} after about {more:,} more answers."}
+
+
+def clearing_progress(summary: dict[str, Any]) -> dict[str, Any] | None:
+    if not (clearing := summary["clearing"]):
+        return None
+    done, needed = summary["n_given"], clearing["looks_needed"]
+    share = 0 if needed is None else done / (done + needed)
+    return {"share": share, "text": " ".join(clearing_sentences(summary))}
+
+
+def command_line(*words: object) -> str:
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quote(["fewlabel", *map(str, words)])
+
+
+def next_steps(summary: dict[str, Any], run: Path, file_name: str) -> list[tuple[str, str | None]]:
+    """Advice, the most pressing first, each with its command where the images have a place."""
+    accuracy, images = summary["accuracy"], Path(summary["images"])
     steps: list[tuple[str, str | None]] = []
+
+    def step(advice: str, *words: object) -> None:
+        steps.append((advice, command_line(*words) if words and summary["has_place"] else None))
+
+    def asking(purpose: str, n: int) -> tuple[object, ...]:
+        sheet = run / f"{purpose}.xlsx"
+        return "suggest", images, "--labels", run, "--for", purpose, "-n", n, "--out", sheet
+
     if n_suspect := summary["flags"]["suspect"]:
-        steps.append((f"Check the {counted(n_suspect, 'suspect label')} below.", None))
+        step(f"Check the {counted(n_suspect, 'suspect label')} below.")
     if summary["new_groups"]:
-        steps.append(("Look at the possible new classes below.", None))
-    if summary["method"] != "predict":
-        steps.append(("Label the images that teach the most.", "fewlabel review IMAGES --out RUN"))
-        is_measured = accuracy["on_random_labels"] or accuracy["on_held_out_labels"]
-        if not is_measured and len(summary["classes"]) > 1:
-            n = accuracy["random_labels_needed"]
-            command = f"fewlabel suggest {given_back} --random -n {n} --out check.xlsx"
-            steps.append(("Measure the accuracy.", command))
-    elif summary["flags"]["unsure"] or summary["flags"]["novel"]:
-        steps.append(("Check the flagged images below, and correct them in labels.csv.", None))
-    return [*steps, ("Sort the images.", "fewlabel export RUN --to folders --out sorted")]
+        step("Look at the possible new classes below.")
+    if summary["method"] == "predict":
+        if origin := summary.get("model"):
+            advice = "Correct labels.csv, new classes too, and learn from both runs."
+            step(advice, "label", images, "--labels", origin, "--out", run)
+    else:
+        teaching = ("review", images, "--out", run) if images.is_dir() else asking("learn", 30)
+        step("Label the images that teach the most.", *teaching)
+        if n := (summary["clearing"] or {}).get("looks_that_help"):
+            step("Clear more.", *asking("clear", n))
+        if accuracy and not accuracy["measured"]:
+            step("Measure the figures.", *asking("measure", 200))
+    step(
+        "Ask why any image got its label.",
+        "explain",
+        run,
+        *["--"] * file_name.startswith("-"),
+        file_name,
+    )
+    if images.is_dir():
+        step("Sort the images.", "export", run, "--to", "folders", "--out", run / "sorted")
+    return steps
 
 
 def weakest_first(summary: dict[str, Any]) -> list[str]:
@@ -140,4 +303,4 @@ def weakest_first(summary: dict[str, Any]) -> list[str]:
 
 def class_strength(figures: dict[str, Any]) -> float:
     known = (figures.get(key) for key in ("recall", "precision"))
-    return float(min((share for share in known if share is not None), default=1))
+    return float(min((share["value"] for share in known if share is not None), default=1))

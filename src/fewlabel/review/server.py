@@ -1,7 +1,9 @@
 """The page's web application. Everything lies under a secret path, and on loopback only."""
 
 import hmac
+import threading
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -14,14 +16,19 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
 from fewlabel.errors import FewLabelError
-from fewlabel.files.given import Picked
-from fewlabel.files.images import UnreadableImage
-from fewlabel.report.pictures import as_jpeg
+from fewlabel.files.images import AnyImage, UnreadableImage, decode
+from fewlabel.report.pictures import around_hottest, as_jpeg, tinted
+from fewlabel.review.answering import Answering
+from fewlabel.review.background import Background
+from fewlabel.review.drawing import draw
+from fewlabel.review.finishing import finish, sort_into_folders
 from fewlabel.review.session import Session
+from fewlabel.review.showing import Showing
 
 # Set here, since Windows may have `.js` on record as plain text.
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
-_SIZES = {"small": 256, "large": 1280, "full": 16_000}
+_WITH_HEAT = {"heat": 1280, "subject": 1280}
+_SIZES = {"small": 256, "medium": 640, "large": 1280, "full": 16_000} | _WITH_HEAT
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -30,11 +37,12 @@ _HEADERS = {
 }
 
 
-def build_app(session: Session, port: int, token: str) -> Starlette:
+def build_app(session: Session, background: Background, port: int, token: str) -> Starlette:
     hosts = {f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
     assets = {file.name: file for file in (files("fewlabel.review") / "static").iterdir()}
     assets["theme.css"] = files("fewlabel.report") / "assets" / "theme.css"
-    actions = _actions(session)
+    actions = _actions(session, background)
+    heat_lock = threading.Lock()  # a map of a whole frame runs the network
 
     async def guard(request: Request, proceed: RequestResponseEndpoint) -> Response:
         host, origin = request.headers.get("host"), request.headers.get("origin")
@@ -55,18 +63,31 @@ def build_app(session: Session, port: int, token: str) -> Starlette:
         return Response(assets[name].read_bytes(), media_type=_MEDIA_TYPES[name.rpartition(".")[2]])
 
     def picture(request: Request) -> Response:
-        image, size = request.path_params["image"], _SIZES.get(request.path_params["size"])
-        if size is None or image >= len(session.source.names):
+        image, kind = request.path_params["image"], request.path_params["kind"]
+        if kind not in _SIZES or image >= len(session.source.names):
             return Response(status_code=404)
+        name, size, judged = session.source.names[image], _SIZES[kind], background.current
+        source: AnyImage = session.source.find(name)
+        lasts = kind not in _WITH_HEAT
         try:
-            content = as_jpeg(
-                session.source.path / session.source.names[image], session.rendering, size
-            )
+            if not lasts:
+                if judged is None or judged.row_of(image) is None:
+                    raise FewLabelError("The model has not come to this image yet.")
+                with heat_lock:
+                    heat, cool, hot = judged.result.heat_in_range(name)
+                whole = decode(source, session.rendering, size if kind == "heat" else None)
+                source = (
+                    tinted(whole, heat, cool, hot, size)
+                    if kind == "heat"
+                    else around_hottest(whole, heat)
+                )
+            content = as_jpeg(source, session.rendering, size)
         except UnreadableImage as error:
             return PlainTextResponse(error.reason, 415)
-        return Response(
-            content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"}
-        )
+        except FewLabelError as error:
+            return PlainTextResponse(str(error), 409)
+        headers = {"Cache-Control": "private, max-age=3600"} if lasts else {}
+        return Response(content, media_type="image/jpeg", headers=headers)
 
     async def act(request: Request) -> Response:
         try:
@@ -83,7 +104,7 @@ def build_app(session: Session, port: int, token: str) -> Starlette:
 
     routes = [
         Route("/", asset),
-        Route("/picture/{size}/{image:int}", picture),
+        Route("/picture/{kind}/{image:int}", picture),
         Route("/api/{action}", act, methods=["POST"]),
         Route("/{name}", asset),
     ]
@@ -93,33 +114,20 @@ def build_app(session: Session, port: int, token: str) -> Starlette:
     )
 
 
-def _actions(session: Session) -> dict[str, Callable[..., Any]]:
-    def name_of(image: int) -> str:
-        if image not in range(len(session.source.names)):
-            raise LookupError(f"no image {image}")
-        return session.source.names[image]
-
-    def text(value: Any) -> str:
-        return str.encode(value).decode()  # refuses what is no text, and what could not be stored
-
-    def label(images: list[int], label: str, picked: str | None = None) -> int:
-        names, how = [name_of(image) for image in images], Picked(picked) if picked else None
-        return session.change(lambda held: held.answer(names, text(label), how))
-
-    def undo(event: int | None = None) -> dict[str, Any]:
-        undone = session.change(lambda held: held.ledger.undo(event))
-        answer, *others = undone.get("answers") or [{"name": undone.get("skip")}]
-        if others or (name := answer["name"]) not in session.source.rows:
-            return {}
-        return {"image": session.source.rows[name], "name": name, "picked": answer.get("picked")}
-
+def _actions(session: Session, background: Background) -> dict[str, Callable[..., Any]]:
+    showing, answering = Showing(session, background), Answering(session)
     return {
-        "state": session.state,
-        "members": session.members,
-        "label": label,
-        "skip": lambda image: session.change(lambda held: held.ledger.skip(name_of(image))),
-        "rename": lambda old, new: session.change(lambda held: held.ledger.rename(old, text(new))),
-        "undo": undo,
-        "finish": session.finish,
-        "sort": session.sort_into_folders,
+        "state": showing.state,
+        "members": showing.members,
+        "beside": showing.beside,
+        "why": showing.why,
+        "draw": partial(draw, session, background),
+        "label": answering.label,
+        "skip": answering.skip,
+        "rename": answering.rename,
+        "delete": answering.delete,
+        "goal": answering.set_goal,
+        "undo": answering.undo,
+        "finish": partial(finish, session, background),
+        "sort": partial(sort_into_folders, session),
     }

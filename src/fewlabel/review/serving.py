@@ -11,6 +11,7 @@ import uvicorn
 
 from fewlabel.errors import FewLabelError
 from fewlabel.progress import Progress
+from fewlabel.review.background import Background
 from fewlabel.review.server import build_app
 from fewlabel.review.session import Session
 from fewlabel.runs.open_run import open_run
@@ -50,10 +51,11 @@ def serve(
             ) from None
         # Otherwise each small reply waits 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        session = stack.enter_context(closing(Session(run, out)))
+        session = Session(run, out)
+        background = stack.enter_context(closing(Background(session)))
         port, token = listener.getsockname()[1], secrets.token_urlsafe(16)
         config = uvicorn.Config(
-            build_app(session, port, token), log_level="warning", lifespan="off"
+            build_app(session, background, port, token), log_level="warning", lifespan="off"
         )
         on_ready(f"http://127.0.0.1:{port}/{token}/")
         uvicorn.Server(config).run([listener])

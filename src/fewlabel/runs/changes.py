@@ -102,8 +102,12 @@ class Changes:
             self.set(picture, label=label)
             kind = imported.changed if held and label else imported.added
             (kind if label else imported.taken_back).append(picture.name)
-        # Mending a label does not change how its image was picked.
-        if label and not held and (picked := picked or self.ledger.asked.get(picture.name)):
+        # Mending a label does not change how its image was picked. An audit's answer to an image
+        # whose guess was accepted meanwhile is evidence all the same.
+        is_first = not held or (
+            picked == Picked.AUDIT and record and record.picked == Picked.REVIEWED
+        )
+        if label and is_first and (picked := picked or self.ledger.asked.get(picture.name)):
             self.set(picture, picked=picked)
 
     def weigh(self, statements: list[Statement]) -> None:

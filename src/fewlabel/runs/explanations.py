@@ -10,6 +10,7 @@ from fewlabel.arrays import FloatArray
 from fewlabel.inference.scorers import NearestPrototype
 from fewlabel.neighbours.search import nearest
 from fewlabel.report.wording import percent
+from fewlabel.runs.copies import families_of
 
 if TYPE_CHECKING:
     from fewlabel.runs.result import Result
@@ -35,8 +36,12 @@ class Explanation:
         The likeliest other class, or "" in a run with one.
     examples : list of Example
         The nearest images with a given label, as the method sees them.
+    copy_of : Example
+        A copy of this picture that was given another label.
     prototype : int
         For HP and STHP: the nearest prototype, by its number in the forest.
+    prototype_picture : Example
+        The other image that is most like that prototype.
     condition, layer, cycle : int
         For STHP: how self-training took the image in, if it did.
     round : int
@@ -53,7 +58,9 @@ class Explanation:
     flag: str
     examples: list[Example]
     result: "Result" = field(repr=False)
+    copy_of: Example | None = None
     prototype: int | None = None
+    prototype_picture: Example | None = None
     condition: int | None = None
     layer: int | None = None
     cycle: int | None = None
@@ -70,18 +77,36 @@ class Explanation:
             f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
             f'"{self.rival}" {percent(self.rival_confidence)}.'
         )
-        if self.flag == "suspect":
+        if self.copy_of:
+            said.append(
+                f'The same picture is labelled "{self.copy_of.label}" as {self.copy_of.file_name}.'
+            )
+        elif self.flag == "suspect":
             said.append("Your other labels speak against this one.")
         if self.flag == "novel":
             said.append("It is far from every labelled image, and may be of another class.")
-        if self.prototype is not None:
-            said.append(f"Its nearest prototype is number {self.prototype}.")
+        if self.prototype_picture:
+            said.append(
+                "It is nearest to a prototype, an average of alike images, that looks like "
+                f"{self.prototype_picture.file_name}."
+            )
         if self.cycle:
-            where = f" in layer {self.layer}" if self.layer else ""
-            said.append(f"Condition {self.condition}{where} took it in cycle {self.cycle}.")
+            reason = (
+                f"it lay close to prototypes of this class and of no other (layer {self.layer})"
+                if self.layer
+                else "this class was clearly ahead of all others"
+            )
+            said.append(f"The model learned from it in its pass {self.cycle}, since {reason}.")
         if self.round:
             said.append(f"It was mined in round {self.round}, and trained on.")
         return said
+
+    def pictured(self) -> list[tuple[Example, str]]:
+        """The images that it mentions, each with a caption."""
+        copy = [(self.copy_of, f"copy: {self.copy_of.label}")] if self.copy_of else []
+        prototype = [(self.prototype_picture, "the prototype")] if self.prototype_picture else []
+        others = [one for one in self.examples if one != self.copy_of]
+        return [*copy, *prototype, *((one, f"given: {one.label}") for one in others)]
 
     def __str__(self) -> str:
         examples = ", ".join(f"{e.file_name} ({e.label})" for e in self.examples)
@@ -93,7 +118,7 @@ class Explanation:
 
         shown = [
             (self.file_name, "this image"),
-            *((e.file_name, f"given: {e.label}") for e in self.examples),
+            *((one.file_name, caption) for one, caption in self.pictured()),
         ]
         pictures = [(self.result.thumbnail(name), caption) for name, caption in shown]
         return render("explanation.html", one=self, pictures=pictures)
@@ -133,6 +158,11 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
                 result,
             )
         )
+    families = families_of(result.originals)
+    for row, one in zip(rows, explanations, strict=True):
+        copies = np.flatnonzero((families == families[row]) & is_given)
+        others = (Example(int(c), names[c], labels[c]) for c in copies if labels[c] != one.label)
+        one.copy_of = next(others, None)
     _add_method_details(result, rows, positions, explanations)
     return explanations
 
@@ -142,8 +172,13 @@ def _add_method_details(
 ) -> None:
     scorer, fitted = result.model.classifier.scorer, result.fitted_rows
     if isinstance(scorer, NearestPrototype):
-        for one, prototype in zip(explanations, scorer.nearest(positions), strict=True):
-            one.prototype = int(prototype)
+        places = (positions @ scorer.centres.T).argmax(axis=1)
+        pool = np.arange(0, len(result.file_names), 1 + len(result.file_names) // _MAX_GIVEN)
+        closest = pool[nearest(scorer.centres[places], result.positions(pool), 2)[0]]
+        for one, row, place, pair in zip(explanations, rows, places, closest.tolist(), strict=True):
+            other = pair[-1] if pair[0] == row else pair[0]
+            one.prototype = int(scorer.numbers[place])
+            one.prototype_picture = Example(other, result.file_names[other], result.labels[other])
     if fitted is None:
         return
     places = np.searchsorted(fitted, rows).clip(max=len(fitted) - 1)

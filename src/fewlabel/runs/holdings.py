@@ -1,7 +1,7 @@
 """A run's journal beside its images as they are today, for the length of one piece of work."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,6 +46,9 @@ class Holdings:
         for record in self.ledger.labelled():
             if not record.is_guest:
                 given.labels[name := self.name_of(record)] = record.label
+                given.labelled_at[name] = record.labelled_at
+                if record.is_confirmed:
+                    given.confirmed.add(name)
                 if record.picked:
                     given.picked[name] = record.picked
         return given
@@ -60,12 +63,11 @@ class Holdings:
             return f"{name} (replaced, {digest[-6:] or 'unseen'})"
         return name
 
-    def follow_moves(self, options: EmbeddingOptions | None) -> None:
-        """With `options`, also files whose metadata was rewritten around the same pixels."""
+    def follow_moves(self, options: EmbeddingOptions) -> None:
+        """Also files whose metadata was rewritten around the same pixels."""
         changes = Changes(self.ledger, "<moves>", "")
         moved = find_moved(self.ledger, self.source)
-        if options:
-            moved |= self._retagged(options, moved)
+        moved |= self._retagged(options, moved)
         for record, picture in moved.items():
             changes.move(record, picture)
         self._commit(changes)
@@ -135,14 +137,17 @@ class Holdings:
         self.kept.add(other.kept.vectors.items())
         return self._commit(changes, always_tell=True)
 
-    def answer(self, names: Iterable[str], label: str, picked: Picked | None) -> int:
-        """From the page. With no `names` it only makes the class. Returns the event's number."""
+    def answer(
+        self, names: list[str], label: str, picked: Picked | None, skips: Sequence[str] = ()
+    ) -> int:
+        """From the page. Giving a label again confirms it. Returns the event's number."""
         changes, label = Changes(self.ledger, PAGE, ""), self.ledger.spelling(label)
         for picture in self.source.pictures(names):
             changes.decide(picture, label, picked)
-            changes.set(picture)
-        event = changes.event(self._images) or {"by": PAGE, "class": label}
-        return self.ledger.record(event)
+            if (record := changes.record_of(picture)) and record.label == label:
+                changes.set(picture, confirmed=True)
+        changes.parts |= {"skips": list(skips)} if skips else {}
+        return self.ledger.record(changes.event(self._images) or {})
 
     def take_back(self, names: list[str]) -> Imported:
         records = {self.name_of(record): record for record in self.ledger.labelled()}

@@ -45,6 +45,10 @@ def label(
     detail : {"auto", "frame", "fine"}
         "fine" looks at patches too, for subjects that are small in the frame. It takes about four
         times as long. "auto" chooses from the images.
+    clear : str, optional
+        The class, such as "empty", whose images may be dropped unseen: see `Result.cleared`.
+    max_missed : float
+        With `clear`: the share of all other images that may be dropped with them. 0.05 by default.
     class_folders : bool, optional
         Whether each first-level subfolder is a class. By default it is, in a run that began with
         no other labels.

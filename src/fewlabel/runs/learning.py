@@ -1,20 +1,24 @@
 """From a run's vectors and labels to its result, by any method."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fewlabel.arrays import IntArray
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
-from fewlabel.inference.classifier import Assessment
+from fewlabel.inference.classifier import Assessment, Flag
 from fewlabel.inference.model import Model
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.protocol import Lesson, Method
-from fewlabel.methods.regions.view import View
 from fewlabel.neighbours.sampling import sample_with_labelled
+from fewlabel.runs.clearing import CrossFit, before_any_model, clear
+from fewlabel.runs.copies import families_of
+from fewlabel.runs.draws import DRAWN, Draws, evidence_of
+from fewlabel.runs.learner import N_FOLDS, Learner
 from fewlabel.runs.result import Result
 from fewlabel.runs.source import Source
 from fewlabel.runs.summary import summarise
@@ -54,51 +58,48 @@ def learn(
     method: Method,
     source: Source,
     embedded: Embeddings,
-    given: GivenLabels,
+    draws: Draws,
     teachers: Teachers,
+    *,
+    goal: tuple[str, float] | None = None,
     checkpoint: Path | None = None,
 ) -> Result:
+    """`goal` is the class that may be dropped unseen, and the share of the rest that may go too."""
     names, progress, n = embedded.file_names, source.progress, len(embedded.file_names)
-    classes, codes = encode(given, names, teachers)
+    classes, codes = encode(draws.given, names, teachers)
     require_labelled_classes(classes, method.fewest_classes)
-    fitted: IntArray = np.arange(n)
-    vectors = embedded.vectors
-    is_fine = embedded.is_fine
-    most = MAX_FITTED_IN_DETAIL if is_fine else MAX_FITTED_ROWS
+    if method.needs_pixels:  # too slow to fit once per fold, so drawn images only judge it
+        is_drawn = np.pad(draws.picked(*DRAWN), (0, len(teachers)))
+        codes[is_drawn & np.isin(codes, codes[~is_drawn])] = UNLABELLED
+    own: IntArray = np.arange(n)
+    most = MAX_FITTED_IN_DETAIL if embedded.is_fine else MAX_FITTED_ROWS
     if is_sampled := n > most and not method.needs_pixels:
-        fitted = sample_with_labelled(codes[:n], most)
-        vectors = vectors[fitted]
+        own = sample_with_labelled(codes[:n], most)
     progress.advance("Learning from a sample" if is_sampled else "Learning")
-    n_own, fitted = len(fitted), np.r_[fitted, n + np.arange(len(teachers))]
-    images = [*map(source.find, names), *teachers.paths] if method.needs_pixels else []
-    view = View(teachers.below(vectors), is_fine).focused_by(codes[fitted])
+    fitted = np.r_[own, n + np.arange(len(teachers))]
     lesson = Lesson(
-        vectors=view.vectors,
-        subjects=view.subjects,
+        vectors=teachers.below(embedded.vectors[own] if is_sampled else embedded.vectors),
         codes=codes[fitted],
-        model_led=model_led_among(given, names, teachers)[fitted],
-        images=images,
+        model_led=model_led_among(draws.given, names, teachers)[fitted],
+        images=[*map(source.find, names), *teachers.paths] if method.needs_pixels else [],
         recipe=embedded.recipe,
         checkpoint=checkpoint,
         progress=progress,
     )
-    fit = method.fit(lesson)
+    learner = Learner(method, embedded, fitted, lesson)
+    fit, fitted_classifier = learner.fit(codes[fitted])
 
-    classifier, model = fit.classifier, Model(classes, fit.classifier.fitted(), fit.recipe)
-    if view.focus:
-        adapters = [view.focus, *model.classifier.adapters]
-        model.classifier = replace(model.classifier, n_features=vectors.shape[1], adapters=adapters)
-    if not is_fine:
-        teachers = replace(teachers, vectors=fit.vectors[n_own:])
+    classifier, model = fit.classifier, Model(classes, fitted_classifier, fit.recipe)
+    if not embedded.is_fine:
+        teachers = replace(teachers, vectors=fit.vectors[len(own) :])
     if is_sampled:
         answers = model.assess(embedded, progress)
-        answers.flags[fitted[:n_own]] = classifier.flags_[:n_own]
+        answers.flags[own] = classifier.flags_[: len(own)]
     else:
         if method.needs_pixels:
             embedded = replace(embedded, vectors=fit.vectors[:n], recipe=fit.recipe)
         whole = classifier.label_distributions_, classifier.novelty_, classifier.flags_
         answers = Assessment(*(column[:n] for column in whole))
-    progress.advance("Summing up")
     result = Result(
         source=source,
         embedded=embedded,
@@ -106,12 +107,64 @@ def learn(
         novelty=answers.novelty,
         flags=answers.flags,
         model=model,
-        given=given,
+        given=draws.given,
         fitted_rows=fitted,
         teachers=teachers,
         held_out=replace(classifier.held_out_, rows=fitted[classifier.held_out_.rows]),
         forest=fit.forest,
         history=method.explain(fit),
     )
+
+    def cross_fit(rows: IntArray, tested: BoolArray, unused: BoolArray) -> FloatArray:
+        if method.needs_pixels or not len(rows):
+            return answers.probabilities[rows]
+        progress.advance("Testing on the drawn images")
+        folds = (draws.keys % N_FOLDS).astype(int)
+        return learner.cross_fit(codes[fitted], rows, folds=folds, tested=tested, unused=unused)
+
+    _judge(result, draws, cross_fit, goal)
+    progress.advance("Summing up")
     result.summary = summarise(result, method.name)
     return result
+
+
+def _settle_suspects(result: Result) -> None:
+    """Copies with different labels are suspect, and a label that its giver has confirmed is not."""
+    rows = np.flatnonzero(result.is_given)
+    families = families_of(result.originals)[rows]
+    n_labels = Counter(family for family, _ in {*zip(families, result.labels[rows], strict=True)})
+    result.flags[rows[[n_labels[family] > 1 for family in families]]] = Flag.SUSPECT.value
+    result.flags[rows[[result.file_names[row] in result.given.confirmed for row in rows]]] = ""
+
+
+def _judge(
+    result: Result, draws: Draws, cross_fit: CrossFit, goal: tuple[str, float] | None
+) -> None:
+    """Gives `result` its evidence and, with a `goal`, what may be cleared."""
+    _settle_suspects(result)
+    if result.model.is_calibrated:
+        tested, accepted = draws.audit.labels_to_test, draws.accepted_in_bulk
+        unseen = cross_fit(np.flatnonzero(tested), tested, accepted)
+        result.evidence = evidence_of(
+            result.model, result.probabilities, result.novelty, draws, unseen
+        )
+    if goal is None:
+        return
+    name, max_missed = goal
+    if result.evidence is None:
+        result.clearance = before_any_model(name, max_missed, len(result.file_names))
+        return
+    result.clearance = clear(
+        name,
+        result.classes.index(name),
+        max_missed,
+        codes=result.evidence.codes,
+        probabilities=result.probabilities,
+        novelty=result.novelty,
+        draws=draws,
+        cross_fit=cross_fit,
+    )
+    result.cleared, result.model.clearing = (
+        result.clearance.cleared,
+        result.clearance.for_new_images,
+    )

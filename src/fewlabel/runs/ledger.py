@@ -7,13 +7,17 @@ rename   new names by old ones, all at once
 read_as  [edition, old name, new name] for each renaming that was read from a table
 answers  per picture: its `name` and `digest`, and what was said of it (see `Ledger._answer`)
 class    a class that has no label yet
-skip     the name of an image that the person passed over
-ask      names that were put to the person, with how they were `picked`
+deleted  a class that is gone. The event's answers take its labels back.
+skips    names of images that the person passed over. Format 1 had one `skip` per event.
+ask      names that were put to the person, with how they were `picked`. A draw also has their
+         digests as `drawn`, their `chances` where those differ, and what it was `for`.
+         One that is `whole` is answered in any order, and so counts only once it is done.
+cohort   keys of the pictures that have joined the pool since the last one (see `draws`)
 undo     the number of an event that no longer counts
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import Picked, folded
@@ -22,6 +26,16 @@ from fewlabel.runs.source import Picture
 
 PAGE, PYTHON, FOLDERS = "<page>", "<python>", "<folders>"
 OLD_TABLE, OLD_PAGE = "<format 1>", "<format 1 page>"
+LEARN, MEASURE, CLEAR = "learn", "measure", "clear"
+
+
+class Ask(NamedTuple):
+    at: int
+    pictures: list[Picture]
+    picked: Picked
+    chances: list[float] | None
+    purpose: str
+    is_whole: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -36,6 +50,9 @@ class Record:
     is_guest: bool = False
     """It is another run's: it teaches, and has no row."""
     given_by: str = ""
+    is_confirmed: bool = False
+    """The person has looked at it again, and kept the label."""
+    labelled_at: int = -1
     changed_at: int = -1
     """The number of the last event that changed `picked` or `own_cells`."""
     own_cells: dict[str, str] = field(default_factory=dict)
@@ -61,22 +78,26 @@ class Ledger:
         self._replay() if "undo" in event else self._apply(number, self.journal.events[number])
         return number
 
-    def undo(self, number: int | None) -> Event:
+    def undo(self, number: int | None) -> Event | None:
         """Take back an answer on the page, by default the last that stands, and return it."""
         standing = {n: e for n, e in self._standing().items() if e["by"] in (PAGE, OLD_PAGE)}
         number = max(standing, default=None) if number is None else number
         if number is None or number not in standing:
-            raise FewLabelError("There is nothing to undo.")
+            return None
         self.record({"by": PAGE, "undo": number})
         return standing[number]
 
-    def skip(self, name: str) -> int:
-        return self.record({"by": PAGE, "skip": name})
+    def skip(self, names: list[str]) -> int:
+        return self.record({"by": PAGE, "skips": names})
+
+    def delete_class(self, name: str) -> int:
+        self._require_class(name)
+        answers = [r.picture._asdict() | {"label": ""} for r in self.labelled() if r.label == name]
+        return self.record({"by": PAGE, "deleted": name, "answers": answers})
 
     def rename(self, old: str, new: str) -> int:
         """From the page. Renaming to another class's name merges the two."""
-        if old not in self.classes():
-            raise FewLabelError(f'There is no class "{old}" any more.')
+        self._require_class(old)
         return self.record({"by": PAGE, "rename": {old: self.spelling(new, ignoring=old)}})
 
     def labelled(self) -> list[Record]:
@@ -87,7 +108,7 @@ class Ledger:
         return self.records.get(picture) or self.former.get(picture)
 
     def classes(self) -> list[str]:
-        """In the order of their first use, so that a class keeps its key on the page."""
+        """In the order of their first use."""
         in_use = {record.label for record in self.records.values()} | self._made_empty
         return [name for name in self._class_order if name in in_use]
 
@@ -105,6 +126,10 @@ class Ledger:
                 name = new_names.get(name, name)
         return name
 
+    def _require_class(self, name: str) -> None:
+        if name not in self.classes():
+            raise FewLabelError(f'There is no class "{name}" any more.')
+
     def _standing(self) -> dict[int, Event]:
         events = self.journal.events
         undone = {event["undo"] for event in events if "undo" in event}
@@ -121,8 +146,12 @@ class Ledger:
         """By who spoke: the number of their first event with answers."""
         self.renamings: list[tuple[int, dict[str, str]]] = []
         self.read_as: set[tuple[str, str, str]] = set()
-        self.skipped: set[str] = set()
+        self.skipped: dict[str, int] = {}
+        """By name: the number of the last event that passed it over."""
         self.asked: dict[str, Picked] = {}
+        self.asks: list[Ask] = []
+        """Those that figures or promises rest on."""
+        self.cohorts: list[str] = []
         self.editions = {FIRST_EDITION: -1}
         self.editions |= {event["id"]: n for n, event in enumerate(self.journal.events)}
         self._class_order: dict[str, None] = {}
@@ -143,10 +172,19 @@ class Ledger:
         if "class" in event:
             self._class_order.setdefault(event["class"])
             self._made_empty.add(event["class"])
-        if "skip" in event:
-            self.skipped.add(event["skip"])
+        self._made_empty.discard(event.get("deleted", ""))
+        for name in [event["skip"]] if "skip" in event else event.get("skips", ()):
+            self.skipped[name] = number
         if "ask" in event:
             self.asked |= dict.fromkeys(event["ask"], Picked(event["picked"]))
+        if "drawn" in event:
+            pictures, picked = list(map(Picture, event["ask"], event["drawn"])), event["picked"]
+            chances, purpose = event.get("chances"), event.get("for", MEASURE)
+            self.asks.append(
+                Ask(number, pictures, Picked(picked), chances, purpose, "whole" in event)
+            )
+        if "cohort" in event:
+            self.cohorts.append(event["cohort"])
 
     def _move(self, old: Picture, new: Picture, folder: str) -> None:
         if record := self.records.pop(old, None):
@@ -175,12 +213,14 @@ class Ledger:
             if not is_guest:
                 self.last_named[picture.name] = picture.digest
         if (label := answer.get("label")) is not None:
-            record.label, record.given_by = label, by
+            record.labelled_at = record.labelled_at if record.label else number
+            record.label, record.given_by, record.is_confirmed = label, by, False
             record.earlier.add(("", folded(label)))
             if label:
                 self._class_order.setdefault(label)
             else:
                 record.picked = None
+        record.is_confirmed |= "confirmed" in answer
         if "picked" in answer:
             record.picked = Picked(answer["picked"]) if answer["picked"] else None
             record.changed_at = number

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fewlabel.embedding.backbones import UNTRAINED
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError, counted, some_of
@@ -20,7 +22,7 @@ from fewlabel.progress import SILENT, Progress
 from fewlabel.runs import run_folder, storage
 from fewlabel.runs.changes import Imported
 from fewlabel.runs.holdings import Holdings
-from fewlabel.runs.ledger import FOLDERS, PYTHON
+from fewlabel.runs.ledger import CLEAR, FOLDERS, LEARN, MEASURE, PYTHON
 from fewlabel.runs.settings import OF_EMBEDDING, Settings, require_nothing_to_embed, settings_of
 from fewlabel.runs.source import PathLike, Source
 from fewlabel.runs.teachers import teachers_for
@@ -28,7 +30,8 @@ from fewlabel.runs.teachers import teachers_for
 if TYPE_CHECKING:
     from fewlabel.runs.result import Result
 
-PURPOSES = {"learn": Picked.SUGGESTED, "measure": Picked.RANDOM}
+AT_RANDOM = "random"
+PURPOSES = (LEARN, MEASURE, CLEAR, AT_RANDOM)
 
 
 @contextmanager
@@ -170,21 +173,64 @@ class OpenRun:
         return sorted({*here, *(record.label for record in absent)})
 
     def ask(self, n: int, purpose: str) -> list[str]:
-        from fewlabel.runs.suggesting import choose_images
+        from fewlabel.methods.manifold.suggestions import require_count
+        from fewlabel.runs.asking import Asker
+        from fewlabel.runs.clearing import before_any_model
+        from fewlabel.runs.draws import Draws
 
         if purpose not in PURPOSES:
-            raise FewLabelError(f'The purpose is "learn" or "measure", not "{purpose}".')
-        self.begin()
+            raise FewLabelError(f'The purpose is one of {", ".join(PURPOSES)}, not "{purpose}".')
+        if purpose == CLEAR and not self.settings.clear:
+            raise FewLabelError("Nothing is to be cleared yet. Name the class with --clear.")
+        require_count(n)
+        has_model = len(self.begin()) > 1
         held, options = self.holdings, self.look()
         embedded = self.embed(options)
-        teachers = teachers_for(held, embedded, options)
+        teachers, draws = teachers_for(held, embedded, options), Draws.of(embedded, held)
+        asker, size = Asker(held.ledger, embedded, teachers, draws), len(embedded.file_names)
+
+        def result(goal: tuple[str, float] | None) -> "Result":
+            from fewlabel.runs.learning import learn
+
+            method = self.settings.quick_method()
+            return learn(method, self.source, embedded, draws, teachers, goal=goal)
+
         self.source.progress.advance("Choosing")
-        if names := choose_images(embedded, held.given(), teachers, n, PURPOSES[purpose]):
-            held.ledger.record({"by": PYTHON, "ask": names, "picked": PURPOSES[purpose]})
-        return names
+        if purpose == LEARN:
+            rows = asker.to_learn(n)
+        elif purpose == MEASURE:
+            blind = np.ones((size, 1))
+            rows = asker.to_measure(n, lambda: result(None).probabilities if has_model else blind)
+        elif purpose == CLEAR:
+            clearance = result(self.goal()).clearance if has_model else None
+            goal = self.settings.clear, self.settings.max_missed
+            rows = asker.to_clear(n, clearance or before_any_model(*goal, size))
+        else:
+            rows = asker.at_random(n)
+        return [embedded.file_names[row] for row in rows]
+
+    def class_to_clear(self) -> str:
+        """As it is called now, or "" for none."""
+        ledger, name = self.holdings.ledger, self.settings.clear
+        if name and (name := ledger.spelling(name)) not in ledger.classes():
+            return ledger.renamed_since(name, -1)
+        return name
+
+    def goal(self) -> tuple[str, float] | None:
+        """The class to clear, and the share of the rest that may be missed."""
+        if not (name := self.class_to_clear()):
+            return None
+        classes = {r.label for r in self.holdings.ledger.labelled() if r.picked != Picked.HELD_OUT}
+        if name in classes:
+            return name, self.settings.max_missed
+        raise FewLabelError(
+            f'No image is labelled "{name}", which --clear names. Label some, or choose from '
+            f"{some_of(sorted(classes), 8)}."
+        )
 
     def fit(self, embedded: Embeddings | None = None) -> "Result":
         """`embedded` spares a caller that has all images' vectors from making them again."""
+        from fewlabel.runs.draws import Draws
         from fewlabel.runs.learning import learn, require_labelled_classes
 
         held, method, options = (
@@ -199,6 +245,7 @@ class OpenRun:
         if method.needs_pixels and options.ray:
             raise FewLabelError(f"--method {method.name} trains on one machine. Leave --ray out.")
         require_labelled_classes(self.begin(), method.fewest_classes)
+        goal = self.goal()
         if method.needs_pixels:
             embedded = self._noting_unreadable(self.source.readable(options))
         elif embedded and embedded.recipe:
@@ -207,7 +254,10 @@ class OpenRun:
             embedded = self.embed(options := self.look())
         teachers = teachers_for(held, embedded, options)
         checkpoint = self.folder and self.folder / run_folder.CHECKPOINT
-        result = learn(method, self.source, embedded, held.given(), teachers, checkpoint)
+        draws = Draws.of(embedded, held)
+        result = learn(
+            method, self.source, embedded, draws, teachers, goal=goal, checkpoint=checkpoint
+        )
         result.summary["detail"] = {"grid": options.grid, "reason": self._why_detail}
         result.n_renamings = len(held.ledger.renamings)
         return result
@@ -224,7 +274,16 @@ class OpenRun:
         if not (result.embedded.recipe and result.embedded.recipe.tuning):
             held.keep_from(result.embedded)
         held.keep_vectors(self.settings.embeddings_to_keep)
+        self.note_cohort(result.embedded)
         write_outputs(result, held, self.folder)
+
+    def note_cohort(self, embedded: Embeddings) -> None:
+        """So that random labels are not taken to speak for images that are added after them."""
+        from fewlabel.runs.draws import DRAWN, Draws
+
+        draws = Draws.of(embedded, self.holdings)
+        if draws.picked(*DRAWN).any() and (cohort := draws.new_cohort()):
+            self.holdings.ledger.record({"by": PYTHON, "cohort": cohort})
 
     def look(self) -> EmbeddingOptions:
         """How to embed the images: as whole frames, or in fine detail where they need it."""

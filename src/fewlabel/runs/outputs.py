@@ -42,7 +42,7 @@ def write_outputs(result: Result, held: Holdings, run: Path) -> None:
 
 
 def _scores(result: Result) -> dict[str, Any]:
-    return {
+    scores = {
         "file_name": np.array(result.file_names),
         "classes": np.array(result.classes),
         "probabilities": result.probabilities,
@@ -53,7 +53,14 @@ def _scores(result: Result) -> dict[str, Any]:
         "new_group": result.groups.astype(np.int32) + 1,
         "is_calibrated": np.array(result.model.is_calibrated),
         "n_renamings": np.array(result.n_renamings),
+        "duplicate_of": result.originals.astype(np.int32),
     }
+    if result.summary["clearing"]:
+        scores["cleared"] = result.cleared
+    if result.evidence and result.held_out:
+        scores["cross_fitted_rows"] = np.flatnonzero(result.evidence.audit.labels_to_test)
+        scores["cross_fitted"] = result.evidence.cross_fitted
+    return scores
 
 
 def _write_labels(scores: dict[str, Any], held: Holdings, run: Path) -> Path:

@@ -1,20 +1,30 @@
 """Labelling new images with a saved model."""
 
+import filecmp
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fewlabel.embedding.options import Device, EmbeddingOptions
+from fewlabel.embedding.pipeline import embed_named
 from fewlabel.errors import FewLabelError
 from fewlabel.inference.model import Model
 from fewlabel.inference.store import load
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs import run_folder
+from fewlabel.runs.draws import Draws, evidence_of
+from fewlabel.runs.explanations import Explanation
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.result import Result
 from fewlabel.runs.settings import require_nothing_to_embed
 from fewlabel.runs.source import PathLike
+from fewlabel.runs.storage import is_run
 from fewlabel.runs.summary import summarise
+from fewlabel.runs.teachers import Teachers
+
+_EXAMPLES_PER_CLASS = 12
 
 
 def model_from(model: Any) -> Model:
@@ -42,6 +52,7 @@ def predict(
     The images are embedded as the model says. `weights` is needed only on a machine that
     cannot get the backbone's weights otherwise.
     """
+    origin = Path(model) if isinstance(model, str | os.PathLike) and is_run(Path(model)) else None
     model = model_from(model)
     last_method = None if out is None else run_folder.read_summary(Path(out)).get("method")
     refusal = FewLabelError(f"{out} holds a run with given labels. Choose another --out.")
@@ -54,12 +65,58 @@ def predict(
         if source.stored:
             require_nothing_to_embed(source, {"weights": weights, "ray": ray})
         recipe = None if source.stored else model.require_recipe()
-        embedded = source.embed(EmbeddingOptions(weights=weights, device=device, ray=ray), recipe)
+        options = EmbeddingOptions(weights=weights, device=device, ray=ray)
+        embedded = source.embed(options, recipe)
         model.require_fitting(embedded, source)
-        chances, novelty, flags = model.assess(embedded, progress)
-        result = Result(source, embedded, chances, novelty, flags, model, held.given())
+        answers, draws = model.assess(embedded, progress), Draws.of(embedded, held)
+        chances, novelty, flags = answers
+        result = Result(source, embedded, chances, novelty, flags, model, draws.given)
+        result.evidence = evidence_of(model, chances, novelty, draws)
+        if model.clearing:
+            result.cleared = model.clearing.cleared(answers) & ~result.is_given
+        if origin and recipe:
+            result.teachers = _examples_in(origin, model, replace(options, ray=None))
         result.summary = summarise(result, "predict")
+        result.summary["model"] = origin and str(origin.absolute())
         if out is not None:
             run.embed_as(recipe, weights)
             run.write(result)
     return result
+
+
+def _examples_in(run: Path, model: Model, options: EmbeddingOptions) -> Teachers:
+    """A few of the pictures that the model learned from, if they are still there, to compare by."""
+    with suppress(FewLabelError), open_run(run, None, {}, only_reads=True) as old:
+        source, labels, names = old.source, old.holdings.given().learnable(), list[str]()
+        for label in model.classes if source.path.is_dir() else ():
+            own = [name for name in labels if labels[name] == label and name in source.rows]
+            names += own[:_EXAMPLES_PER_CLASS]
+        if names:
+            found = embed_named(source.path, names, {}, options, SILENT, model.recipe)
+            return Teachers(
+                names=[f"{source.path.name}/{name} (the model's)" for name in found.file_names],
+                labels=[labels[name] for name in found.file_names],
+                vectors=found.vectors,
+                paths=[source.path / name for name in found.file_names],
+            )
+    return Teachers()
+
+
+def explain_in_run(run: Path, file_names: list[str], progress: Progress) -> list[Explanation]:
+    """By the run's saved model, or by fitting again where only that tells how it learned."""
+    summary = run_folder.read_summary(run)
+    with open_run(run, None, {}, only_reads=True, progress=progress) as opened:
+        if unknown := [name for name in file_names if name not in opened.source.rows]:
+            raise FewLabelError(f'No image is named "{unknown[0]}". See file_name in labels.csv.')
+        if summary.get("method") not in ("predict", "cospace"):
+            result = opened.fit()
+        else:
+            origin = Path(summary.get("model") or run)
+            is_same = (origin / run_folder.MODEL).is_file() and filecmp.cmp(
+                origin / run_folder.MODEL, run / run_folder.MODEL
+            )
+            result = predict(
+                origin if is_same else run, opened.source, weights=opened.settings.weights
+            )
+            result = replace(result, given=opened.holdings.given())
+    return [result.explain(name) for name in file_names]

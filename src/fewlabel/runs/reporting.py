@@ -60,15 +60,17 @@ def write_report(result: Result, path: Path, progress: Progress) -> None:
         shown += [*section.typical, *section.doubtful, *_rows_of(section.pyramid)]
     shown = list(dict.fromkeys(shown))
     why = dict(zip(shown, explain(result, shown), strict=True))
-    examples = (example.row for one in why.values() for example in one.examples)
-    examples = (row for row in examples if row < len(codes))
+    examples = (example.row for one in why.values() for example, _ in one.pictured())
+    names = [*result.file_names, *result.teachers.names]
     pictured = list(dict.fromkeys([*shown, *examples]))[:_MAX_THUMBNAILS]
-    addresses = threaded_map(result.thumbnail, (result.file_names[row] for row in pictured))
+    addresses = threaded_map(result.thumbnail, (names[row] for row in pictured))
     dots, captions = _map(result, np.where(codes < 0, answers, codes), rng)
     page = render(
         "report.html",
         title=result.images.resolve().name,
         summary=result.summary,
+        run=path.parent.resolve(),
+        example=names[shown[0] if shown else 0],
         listed=listed,
         sections=sections,
         galleries=galleries,

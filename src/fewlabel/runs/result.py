@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
+from fewlabel.estimates.estimate import Estimate
+from fewlabel.estimates.evidence import Evidence
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
 from fewlabel.files.label_table import GIVEN, PREDICTED
@@ -21,12 +23,14 @@ from fewlabel.inference.classifier import Calibration
 from fewlabel.inference.model import Model
 from fewlabel.report.pictures import heat_address, thumbnail_address
 from fewlabel.report.wording import weakest_first
+from fewlabel.runs.copies import find_originals
 from fewlabel.runs.explanations import Explanation, explain
 from fewlabel.runs.source import Source
 from fewlabel.runs.teachers import Teachers
 
 if TYPE_CHECKING:
     from fewlabel.methods.prototypes.forest import Forest
+    from fewlabel.runs.clearing import Clearance
 
 _CLASSES_IN_NOTEBOOK, _PICTURES_IN_NOTEBOOK = 25, 4
 
@@ -48,6 +52,9 @@ class Result:
     skipped : dict
         The reason for each file that could not be read.
     model : Model
+    cleared : ndarray of shape (n_images,)
+        Which may be dropped unseen. With 90% confidence, at most `max_missed` of all images of
+        other classes are among them. All False where the run has no `clear`.
     summary : dict
         What `summary.json` holds.
     """
@@ -70,7 +77,39 @@ class Result:
     """What the method tells of each fitted row: see `Method.explain`."""
     n_renamings: int = 0
     """How many times the run's classes had been renamed before the fit."""
+    evidence: Evidence | None = None
+    """None where the model knows no probabilities."""
+    clearance: "Clearance | None" = None
+    cleared: BoolArray = field(init=False)
     summary: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.cleared = np.zeros(len(self.file_names), bool)
+
+    @property
+    def accuracy(self) -> Estimate | None:
+        """The share of predicted images that are right. None with none, or with one class."""
+        return self.evidence.accuracy if self.evidence else None
+
+    @property
+    def counts(self) -> dict[str, Estimate]:
+        """The images of each class, given ones included, corrected for the model's errors."""
+        return self.evidence.per_class(self.evidence.overall.counts) if self.evidence else {}
+
+    @property
+    def recall(self) -> dict[str, Estimate]:
+        """The share of each class's images that have its label, given ones included."""
+        return self.evidence.per_class(self.evidence.overall.recall) if self.evidence else {}
+
+    @property
+    def precision(self) -> dict[str, Estimate]:
+        """The share of each label's images that are of its class, given ones included."""
+        return self.evidence.per_class(self.evidence.overall.precision) if self.evidence else {}
+
+    @cached_property
+    def originals(self) -> IntArray:
+        """Per image, the row of the first image that shows the same picture, or -1."""
+        return find_originals(self.source, self.embedded)
 
     def explain(self, file_name: str) -> Explanation:
         """Why an image got its label."""
@@ -85,6 +124,15 @@ class Result:
         from fewlabel.runs.heat import heat_map
 
         return heat_map(self, self._row(file_name))
+
+    def similar(self, file_name: str, n: int = 10) -> list[str]:
+        """The names of the `n` images that are most like this one, as the method sees them."""
+        row, everything = self._row(file_name), np.arange(len(self.file_names))
+        own = self.positions([row])
+        parts = (everything[block] for block in blocks(len(everything), own.shape[1]))
+        distances = np.concatenate([squared_lengths(self.positions(p) - own) for p in parts])
+        order = np.argsort(distances, kind="stable")
+        return [self.file_names[other] for other in order[order != row][:n]]
 
     def _row(self, file_name: str) -> int:
         if file_name not in self.file_names:
@@ -111,12 +159,20 @@ class Result:
         None where the run was made from vectors.
         """
         rendering = self.model.recipe.rendering if self.model.recipe else Rendering()
+        if path := self.teachers.path_of(file_name):
+            return thumbnail_address(path, rendering)
         if self.source.stored or file_name not in self.source.rows:
             return None
         image = self.source.find(file_name)
         if self.model.focus and file_name not in self.skipped:
-            return heat_address(image, rendering, self.where(file_name), *self._heat_range)
+            return heat_address(image, rendering, *self.heat_in_range(file_name))
         return thumbnail_address(image, rendering)
+
+    def heat_in_range(self, file_name: str) -> tuple[FloatArray, float, float]:
+        """`where`, and the values to draw as cool and as hot."""
+        heat = self.where(file_name)
+        own = float(np.quantile(heat, 0.6)), float(heat.max())
+        return heat, *(self._heat_range if self.model.focus else own)
 
     @cached_property
     def _heat_range(self) -> tuple[float, float]:
@@ -139,6 +195,8 @@ class Result:
             "confidence": self.confidence,
             "flag": self.flags,
             "new_group": pd.arrays.IntegerArray(self.groups + 1, mask=self.groups < 0),
+            "duplicate_of": [self.file_names[row] if row >= 0 else "" for row in self.originals],
+            "cleared": self.cleared,
             "novelty": self.novelty,
         }
         return pd.DataFrame(columns)

@@ -13,6 +13,7 @@ from fewlabel.runs.source import PathLike
 from fewlabel.runs.storage import read_manifest
 
 if TYPE_CHECKING:
+    from fewlabel.estimates.estimate import Estimate
     from fewlabel.runs.result import Result
 
 
@@ -67,7 +68,9 @@ class Run:
     def ask(self, n: int, purpose: str = "learn") -> list[str]:
         """At most `n` images to label next, the most useful first.
 
-        "learn" asks for those that teach most. "measure" draws at random, which tells the accuracy.
+        "learn" asks for those that teach most. "measure" draws an audit, which gives every figure a
+        95% interval: answer it in order, hard images too. "clear" asks for whatever clears most,
+        and for nothing once more looks would not help. "random" draws a plain sample.
         """
         with self._open() as run:
             return run.ask(n, purpose)
@@ -100,6 +103,16 @@ class Run:
         """Write `labels.csv`, the model, the report and the rest into the run's folder."""
         with self._open() as run:
             run.write(result)
+
+    def counts(self, by: str | None = None) -> "dict[str, dict[str, Estimate]]":
+        """Each class's count in each group, from the result that was last written.
+
+        `by` is "folder" or a column of your own. Without it there is one group, "all".
+        """
+        from fewlabel.runs.counting import count
+
+        with self._open(only_reads=True) as run:
+            return count(run.holdings, by).estimates()
 
     def _open(self, only_reads: bool = False) -> AbstractContextManager[OpenRun]:
         place, source = read_manifest(self.folder).find_images(self.folder), self._source

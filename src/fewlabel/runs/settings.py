@@ -37,6 +37,8 @@ class Settings:
     grid: tuple[int, int] | None = None
     why_detail: str = ""
     """With `grid`: the run's own record that it has chosen to look at patches."""
+    clear: str = ""
+    max_missed: float = 0.05
     backbone: str = DEFAULT_BACKBONE
     weights: str | None = None
     value_range: tuple[float, float] | None = None
@@ -56,6 +58,11 @@ class Settings:
             )
         if self.detail == "fine" and self.method == "cospace":
             raise FewLabelError("--method cospace sees whole frames. Use --detail auto.")
+        if not 0 < self.max_missed < 1:
+            raise FewLabelError(
+                f"--max-missed is a share between 0 and 1, such as 0.05, not {self.max_missed:g}."
+            )
+        object.__setattr__(self, "clear", str(self.clear).strip())
         object.__setattr__(self, "grid", self.grid and tuple(self.grid))
         if not self.adapt and self.method not in ("sthp", "hp"):
             raise FewLabelError("--no-adapt goes with --method sthp or hp. Add one, or drop it.")
@@ -77,6 +84,10 @@ class Settings:
             if chosen.get(choice, getattr(self, choice)) != getattr(self, choice)
             for name in names
         }
+        if "max_missed" in chosen and chosen.get("clear", self.clear) == "":
+            raise FewLabelError(
+                "--max-missed goes with --clear. Name the class that may go unseen."
+            )
         return replace(self, **forgotten | chosen)
 
     def remembered(self) -> dict[str, Any]:
@@ -102,6 +113,12 @@ class Settings:
         return method_named(
             self.method, self.embedding, self.adapt, self.rounds, self.trained_share
         )
+
+    def quick_method(self) -> "Method":
+        """For asking, where nobody waits for a network to be trained."""
+        return (
+            self.changed({"method": "auto"}) if self.method == "cospace" else self
+        ).chosen_method()
 
 
 def settings_of(recipe: Recipe) -> dict[str, Any]:

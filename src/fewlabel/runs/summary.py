@@ -1,22 +1,18 @@
 """The figures of a run, as `summary.json` holds them."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewlabel.arrays import BoolArray
-from fewlabel.calibration.estimates import (
-    Measured,
-    checks_needed,
-    expected_recall_and_precision,
-    measure,
-    measure_on,
-)
 from fewlabel.calibration.held_out import HeldOut
-from fewlabel.files.given import GivenLabels, Picked, folded
+from fewlabel.estimates.collapse import collapse
+from fewlabel.estimates.estimate import share_of_checks
+from fewlabel.files.rasters import has_unshown_bands
 from fewlabel.inference.classifier import Flag
 from fewlabel.report.wording import class_strength
+from fewlabel.runs.copies import NO_ORIGINAL, families_of
 from fewlabel.runs.result import Result
 from fewlabel.runs.run_folder import FORMAT_VERSION
 
@@ -28,27 +24,30 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
     is_given = result.is_given
     given, predicted = Counter(result.labels[is_given]), Counter(result.predicted[~is_given])
     held_out, taught = result.held_out, Counter(result.teachers.labels)
-    asked = result.probabilities[~is_given] if result.model.is_calibrated else np.empty((0, 1))
-    classes = {c: {"given": given[c], "predicted": predicted[c]} for c in result.classes}
-    shares = zip(*expected_recall_and_precision(asked), strict=True) if len(asked) else ()
-    for figures, (recall, precision) in zip(classes.values(), shares, strict=False):
-        figures |= {"recall": _share(recall), "precision": _share(precision)}
-    expected = _share(asked.max(axis=1).mean()) if len(asked) else None
+    classes: dict[str, dict[str, Any]] = {
+        name: {"given": given[name], "predicted": predicted[name]} for name in result.classes
+    }
+    figures = {"count": result.counts, "recall": result.recall, "precision": result.precision}
+    for title, by_class in figures.items():
+        for name in classes.keys() & by_class.keys() if predicted else ():
+            classes[name][title] = by_class[name].to_json()
     return {
         "fewlabel_run": FORMAT_VERSION,
         "images": str(result.images.absolute()),
+        "has_place": result.source.is_place,
         "method": method,
+        "bands": _bands(result),
         "n_given": given.total(),
         "n_teachers": taught.total(),
         "n_predicted": predicted.total(),
         "n_skipped": len(result.skipped),
+        "n_copies": int(np.sum(result.originals != NO_ORIGINAL)),
         "flags": {flag.value: int(np.sum(result.flags == flag.value)) for flag in Flag},
-        "accuracy": {
-            "expected": expected,
-            "on_random_labels": held_out and _on_random_labels(result, held_out),
-            "random_labels_needed": checks_needed(expected or 0.5),
-            "on_held_out_labels": _on_held_out_labels(result),
-        },
+        "accuracy": result.accuracy and result.accuracy.to_json(),
+        "audit": _audit(result),
+        "held_out_labels": _on_held_out_labels(result),
+        "clearing": _clearing(result),
+        "collapse": _collapse(result),
         "unlabelled_images": held_out and _use_of_pool(held_out),
         "needs_labels": _needing_labels(classes, given + taught)
         if held_out and len(classes) > 1
@@ -58,35 +57,59 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
     }
 
 
-def _share(value: float) -> Any:
-    return round(float(value), 4) if np.isfinite(value) else None
+def _bands(result: Result) -> list[int] | None:
+    """Those that were chosen, or the first three of a first image that has a fourth."""
+    if (recipe := result.model.recipe) and recipe.rendering.bands:
+        return list(recipe.rendering.bands)
+    first = None if result.source.stored else result.source.find(result.file_names[0])
+    return [1, 2, 3] if isinstance(first, Path) and has_unshown_bands(first) else None
 
 
-def _rounded(measured: Measured | None) -> dict[str, Any] | None:
-    return {key: round(value, 4) for key, value in measured._asdict().items()} if measured else None
+def _collapse(result: Result) -> dict[str, Any] | None:
+    if not (result.evidence and result.held_out) or result.embedded.is_fine:
+        return None
+    if not (
+        found := collapse(result.probabilities, result.evidence.codes, result.embedded.vectors)
+    ):
+        return None
+    return {"class": result.classes[found.code], "share": found.share, "column": found.column}
 
 
-def drawn_at_random(given: GivenLabels, names: list[str], held_out: HeldOut) -> BoolArray:
-    """Per held-out row. A teacher was drawn from other pictures, if it was drawn at all."""
-    picked = (row < len(names) and given.picked.get(names[row]) for row in held_out.rows.tolist())
-    return np.array([how == Picked.RANDOM for how in picked])
+def _audit(result: Result) -> dict[str, int] | None:
+    if not (evidence := result.evidence) or not evidence.audit.is_covered.any():
+        return None
+    return {
+        "n_answered": int(evidence.audit.is_answered.sum()),
+        "n_skipped": int(evidence.audit.is_skipped.sum()),
+        "n_added_since": int(evidence.is_unaudited.sum()),
+    }
 
 
-def _on_random_labels(result: Result, held_out: HeldOut) -> dict[str, Any] | None:
-    return _rounded(
-        measure_on(held_out, drawn_at_random(result.given, result.file_names, held_out))
-    )
+def _clearing(result: Result) -> dict[str, Any] | None:
+    if result.clearance:
+        return result.clearance.to_json()
+    if not (clearing := result.model.clearing):
+        return None
+    return {
+        "class": result.classes[clearing.code],
+        "max_missed": clearing.max_missed,
+        "standing": "drifted" if clearing.has_drifted(result.novelty) else "assumed",
+        "n_cleared": int(result.cleared.sum()),
+    }
 
 
 def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
-    if len(result.classes) == 1:
+    """Each picture is scored once, and not at all if a copy of it was learned from."""
+    is_held_out = np.array([result.given.is_held_out(name) for name in result.file_names])
+    if len(result.classes) == 1 or not is_held_out.any():
         return None
-    right = [
-        folded(result.given.labels[name]) == folded(answer)
-        for name, answer in zip(result.file_names, result.predicted, strict=True)
-        if result.given.is_held_out(name)
-    ]
-    return _rounded(measure(sum(right), len(right))) if right else None
+    families = families_of(result.originals)
+    is_leaked = is_held_out & np.isin(families, families[result.is_given & ~is_held_out])
+    rows = np.flatnonzero(is_held_out & ~is_leaked)
+    rows = rows[np.unique(families[rows], return_index=True)[1]]
+    n_right = int(np.sum(result.labels[rows] == result.predicted[rows]))
+    accuracy = share_of_checks(n_right, len(rows)).to_json() if len(rows) else None
+    return {"accuracy": accuracy, "n_scored": len(rows), "n_copies": int(is_leaked.sum())}
 
 
 def _use_of_pool(held_out: HeldOut) -> dict[str, Any] | None:

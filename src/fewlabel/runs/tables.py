@@ -9,10 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewlabel.files import row_keys
-from fewlabel.files.label_table import GIVEN, ODDNESS, PICKED, PREDICTED, RESULT_COLUMNS
+from fewlabel.files.atomic import copy_aside
+from fewlabel.files.label_table import (
+    CLEARED,
+    DUPLICATE_OF,
+    GIVEN,
+    ODDNESS,
+    PICKED,
+    PREDICTED,
+    RESULT_COLUMNS,
+)
 from fewlabel.files.retyping import NUMBER
 from fewlabel.files.row_keys import RowKey, name_check
 from fewlabel.files.sheets import as_text, write_csv
+from fewlabel.progress import Progress
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.ledger import Record
 from fewlabel.runs.source import Picture
@@ -30,6 +40,9 @@ class Prediction(NamedTuple):
     """From 1, or 0 for none."""
     oddness: float | None
     """In a run with one class, where it is what ranks the images."""
+    duplicate_of: str
+    is_cleared: bool | None
+    """None in a run that clears nothing."""
 
 
 def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Prediction]:
@@ -48,6 +61,8 @@ def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Predictio
         scores.get("flag", blank).astype(str).tolist(),
         scores.get("new_group", np.zeros(len(chances), int)).tolist(),
         scores["novelty"].tolist() if len(classes) == 1 else [None] * len(chances),
+        ["" if row < 0 else names[row] for row in scores.get("duplicate_of", [-1] * len(names))],
+        scores["cleared"].tolist() if "cleared" in scores else [None] * len(chances),
     )
     for picture, digest, is_same, code, *rest in zip(now, digests, is_there, *columns, strict=True):
         if is_same:
@@ -92,8 +107,10 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
     sizes.update(record.label for record in others if record.label)
 
     ranking = [ODDNESS] if pairs and pairs[0][0].oddness is not None else []
-    yield ["file_name", "label", *RESULT_COLUMNS, *ranking, PICKED, row_keys.TITLE, *own.titles]
-    for (picture, answer, confidence, flag, group, oddness), record in pairs:
+    clearing = [CLEARED] if pairs and pairs[0][0].is_cleared is not None else []
+    titles = [*RESULT_COLUMNS, *ranking, DUPLICATE_OF, *clearing]
+    yield ["file_name", "label", *titles, PICKED, row_keys.TITLE, *own.titles]
+    for (picture, answer, confidence, flag, group, oddness, original, is_cleared), record in pairs:
         given = record.label if record else ""
         label, picked = given or answer, record.picked if record else None
         figures = f"{confidence:.3f}" if confidence >= 0 else "", flag, str(group or "")
@@ -103,6 +120,8 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
             *start,
             *figures,
             *(f"{oddness:.3f}" for _ in ranking),
+            original,
+            *(CLEARED if is_cleared and not given else "" for _ in clearing),
             picked or "",
             key,
             *own.of(record),
@@ -111,7 +130,7 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
         label = record.label
         key = row_key(held, record.picture, name, label, bool(label), sizes[label])
         start = name, label, GIVEN if label else "", ""
-        yield [*start, *[""] * (3 + len(ranking)), record.picked or "", key, *own.of(record)]
+        yield [*start, *[""] * (len(titles) - 2), record.picked or "", key, *own.of(record)]
 
 
 def question_rows(held: Holdings, asked: Sequence[str], with_given: bool) -> Rows:
@@ -131,6 +150,12 @@ def question_rows(held: Holdings, asked: Sequence[str], with_given: bool) -> Row
         if record.label or any(record.own_cells.values()):
             key = row_key(held, record.picture, name, record.label, bool(record.label))
             yield [name, record.label, record.picked or "", key, *own.of(record)]
+
+
+def keep_aside(out: Path, progress: Progress) -> None:
+    if out.exists():
+        old = copy_aside(out, "old")
+        progress.note(f"{out} may hold your labels, so it is kept as {old.name}.")
 
 
 def write_as_csv(path: Path, rows: Rows) -> None:

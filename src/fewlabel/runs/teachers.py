@@ -27,6 +27,10 @@ class Teachers:
     paths: list[Path] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
+    def path_of(self, name: str) -> Path | None:
+        """Where the picture still is, if that is known."""
+        return self.paths[self.names.index(name)] if self.paths and name in self.names else None
+
     def as_labelled_in(self, ledger: Ledger) -> "Teachers":
         """The same rows, after classes were renamed or labels changed."""
         records = map(ledger.find, self.pictures)

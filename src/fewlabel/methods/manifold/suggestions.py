@@ -36,7 +36,15 @@ def suggest(
     require_count(n)
     rows = checked(None, X, reset=True)
     codes = np.full(len(rows), UNLABELLED) if y is None else encode_labels(y, len(rows))[1]
-    pool, doubt = Pool.of(rows, codes), np.ones(len(rows), np.float32)
+    return suggest_among(
+        Pool.of(rows, codes), codes, np.flatnonzero(codes == UNLABELLED), n, random_state
+    )
+
+
+def suggest_among(
+    pool: Pool, codes: IntArray, open_rows: IntArray, n: int, random_state: RandomState
+) -> IntArray:
+    doubt = np.ones(len(codes), np.float32)
     if codes.max() > 0:
         known = np.flatnonzero(codes != UNLABELLED)
         head = fit_head(
@@ -47,7 +55,7 @@ def suggest(
             n_classes=codes.max() + 1,
         )
         doubt = doubt_from(pool, head.first_weights)
-    return choose(pool, codes, doubt, np.flatnonzero(codes == UNLABELLED), n, random_state)
+    return choose(pool, codes, doubt, open_rows, n, random_state)
 
 
 def require_count(n: int) -> None:

@@ -1,113 +1,122 @@
-// Ties the two views, the sidebar and the keyboard together.
-import { byId, element } from "./dom.js";
-import { grid } from "./grid.js";
-import { KEYS, setUpSidebar } from "./sidebar.js";
-import { single } from "./single.js";
-import { call, finish, refresh, store, undo } from "./store.js";
+// Ties the views, the sidebar, the mouse and the keyboard together.
+import { accept, give, setAside, showing } from "./acting.js";
+import { browse } from "./browse.js";
+import { cells } from "./cells.js";
+import { byId, tell, write } from "./dom.js";
+import { clear, measure } from "./drawn.js";
+import "./finishing.js";
+import { setUpKeyboard } from "./keyboard.js";
+import { setUpSidebar } from "./sidebar.js";
+import { single, suspects } from "./single.js";
+import { refresh, store, undo } from "./store.js";
+import { setUpZoom, zoom } from "./zoom.js";
 
-let view = single;
+const VIEWS = { single, browse, suspects, measure, clear };
+const views = Object.values(VIEWS);
+let view = Object.assign(single, { isOpen: true });
 
-const drawSidebar = setUpSidebar({
-  choose: (label) => view.choose(label),
-  highlighted: () => view.highlighted(),
-  showGroup(group) {
-    switchTo(grid);
-    grid.show({ group });
-  },
-});
-
-function switchTo(chosen) {
+function switchTo(chosen, open = chosen.open) {
+  if (!store.state || !chosen) return;
+  view.leave?.();
+  showing();
   view = chosen;
-  for (const [id, one] of Object.entries({ single, grid })) {
-    byId(id).hidden = one !== view;
-    byId(`show-${id}`).ariaPressed = String(one === view);
+  for (const [name, one] of Object.entries(VIEWS)) {
+    one.isOpen = one === view;
+    byId(`show-${name}`).ariaPressed = String(one.isOpen);
+    for (const id of one.parts) byId(id).hidden = !view.parts.includes(id);
   }
-  view.open();
+  open();
+  drawSidebar();
+}
+
+const showList = (list) => switchTo(browse, () => browse.show(list));
+const showLike = (item) => item && showList({ view: "like", key: item.image, name: item.name });
+
+function choose(label, isMeant) {
+  give(view, label, isMeant);
   drawSidebar();
 }
 
 async function takeBack() {
   const undone = await undo();
-  if (undone) view.afterUndo(undone);
+  if (undone.isSaved) view.afterUndo(undone);
 }
 
-async function finishRun() {
-  const say = (title, ...sentences) => {
-    byId("finish-title").textContent = title;
-    byId("finish-text").replaceChildren(...sentences.map((sentence) => element("p", {}, sentence)));
-  };
-  say("Labelling all images…");
-  byId("sorting").hidden = true;
-  byId("sorted").textContent = "";
-  byId("finishing").showModal();
-  try {
-    const { run, sentences } = await finish();
-    say("Every image has a label", ...sentences, `The labels, the model and report.html are in ${run}.`);
-    byId("sorting").hidden = false;
-    byId("sort").focus();
-  } catch (error) {
-    say("Not finished yet", error.message);
-  }
+function find() {
+  if (view !== browse) showList({ view: "all" });
+  byId("find").focus();
 }
 
-byId("sort").onclick = async () => {
-  byId("sort").disabled = true;
-  byId("sorted").textContent = "Copying…";
-  byId("sorted").textContent = await call("sort", { min_confidence: Number(byId("threshold").value) }).then(
-    (folder) => `The folders are in ${folder}.`,
-    (error) => error.message,
-  );
-  byId("sort").disabled = false;
+const EVERYWHERE = {
+  Enter: () => accept(view),
+  Backspace: takeBack,
+  "Control+z": takeBack,
+  "Control+f": find,
+  ".": () => view.current() && zoom(view.current()),
+  "=": () => showLike(view.current()),
+  "[": () => switchTo(views[views.indexOf(view) - 1]),
+  "]": () => switchTo(views[views.indexOf(view) + 1]),
+  "/": () => byId("search").focus(),
 };
-byId("show-single").onclick = () => switchTo(single);
-byId("show-grid").onclick = () => switchTo(grid);
+const IN_A_GRID = {
+  " ": cells.toggle,
+  "Control+a": () => cells.select(cells.open()),
+  Escape: () => cells.select([]),
+  Delete: () => setAside(view, view.targets()),
+  "+": () => view.resize(1),
+  "-": () => view.resize(-1),
+  ...Object.fromEntries(["Left", "Right", "Up", "Down"].map((way) => [`Arrow${way}`, () => cells.move(`Arrow${way}`)])),
+};
+
+const drawSidebar = setUpSidebar({
+  choose,
+  highlighted: () => view.highlighted(),
+  showGroup: (group) => showList({ view: "group", key: group }),
+});
+setUpKeyboard({ choose, actionFor: (key) => view.keys?.[key] ?? (view.resize && IN_A_GRID[key]) ?? EVERYWHERE[key] });
+setUpZoom({ showLike });
+
+cells.onresize = () => view.resize?.();
+cells.onchange = () => {
+  const [button, hint] = view.words?.() ?? [];
+  byId("accept-page").hidden = !button;
+  write(byId("accept-page-text"), button || "");
+  write(byId("grid-hint"), hint ?? "");
+  byId("set-aside").disabled = !view.targets().length;
+};
+
+for (const [name, one] of Object.entries(VIEWS)) byId(`show-${name}`).onclick = () => switchTo(one);
+byId("accept").onclick = byId("accept-page").onclick = EVERYWHERE.Enter;
+byId("like").onclick = EVERYWHERE["="];
+byId("skip").onclick = () => view.skip();
 byId("undo").onclick = takeBack;
-byId("finish").onclick = finishRun;
-byId("zoomed").onclick = () => byId("zoomed").close();
+byId("set-aside").onclick = IN_A_GRID.Delete;
+byId("select-all").onclick = () => (cells.selected().length ? IN_A_GRID.Escape : IN_A_GRID["Control+a"])();
+byId("larger").onclick = IN_A_GRID["+"];
+byId("smaller").onclick = IN_A_GRID["-"];
 
-// After a click the keys must still label, and not press that button again.
-addEventListener("click", ({ detail, target }) => {
-  if (detail && !target.closest("dialog, .cell")) target.closest("button, [type=checkbox]")?.blur();
-  if (store.state) drawSidebar();
+// The mouse leaves the focus on no button and no list, so the next key still answers.
+let isMouse = false;
+addEventListener("keydown", () => (isMouse = false), true);
+addEventListener("change", ({ target }) => isMouse && target.matches("main select") && target.blur());
+addEventListener("mousedown", (event) => {
+  isMouse = true;
+  if (event.target.closest("dialog, input, select") || !event.target.closest("button, .cell")) return;
+  event.preventDefault();
+  if (!event.target.closest(".class")) document.activeElement.blur();
 });
-
-addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  if (byId("zoomed").open && key === ".") return byId("zoomed").close();
-  if (!store.state || event.defaultPrevented || target.closest("dialog[open], #search, select")) return;
-  if (key === "z" && (event.ctrlKey || event.metaKey)) return takeBack();
-  if (event.metaKey || event.ctrlKey !== event.altKey) return; // AltGr, which types brackets, is both
-  if ((key === "Enter" || key === " ") && target.matches("button:not(.cell), input")) return;
-
-  const known = KEYS.includes(key) && store.state.classes[KEYS.indexOf(key)];
-  const action = known
-    ? () => view.choose(known.name)
-    : {
-        Enter: view.accept,
-        " ": view.skip,
-        ".": view.zoom,
-        Backspace: takeBack,
-        F2: view.rename,
-        "[": () => switchTo(single),
-        "]": () => switchTo(grid),
-        "/": () => byId("search").focus(),
-      }[key];
-  if (key.startsWith("Arrow") && view.move) {
-    event.preventDefault();
-    view.move(key);
-  } else if (action) {
-    event.preventDefault();
-    // A key held down would label images that nobody saw.
-    if (!event.repeat) action();
-    drawSidebar();
-  } else if (key.length === 1) {
-    byId("search").focus();
-  }
-});
+// A double click's second half would answer whatever the first brought on screen.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest(".class, [data-answers]")) return;
+  event.stopPropagation();
+  tell("A double click counts once.");
+}, true);
 
 store.listeners.push(() => {
-  document.title = `${store.state.title} · fewlabel`;
-  byId("title").textContent = store.state.title;
+  const { title, n_suspect } = store.state;
+  document.title = `${title} · fewlabel`;
+  write(byId("title"), title);
+  write(byId("n-suspect"), n_suspect ? String(n_suspect) : "");
   view.update();
   drawSidebar();
 });

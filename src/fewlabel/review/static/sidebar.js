@@ -1,75 +1,89 @@
-// The estimate of accuracy, and the classes with their type-ahead.
-import { byId, element, grouped, percent } from "./dom.js";
+// The classes with their type-ahead, and the accuracy. A row stays the same element while it lasts.
+import { byId, element, grouped, percent, write } from "./dom.js";
 import { store } from "./store.js";
 
 export const KEYS = "1234567890";
 const search = byId("search");
+const rows = new Map();
 let cursor = 0;
 
-function showEstimate({ measured, expected }) {
-  const share = measured?.accuracy ?? expected;
-  byId("accuracy").textContent = share === null ? "–" : percent(share);
-  byId("interval").textContent = measured ? `right (${percent(measured.low)} to ${percent(measured.high)})` : share === null ? "no estimate yet" : "expected";
-  byId("basis").textContent = measured
-    ? `Measured on ${measured.n} random spot checks. More of them narrow the range.`
-    : share === null
-      ? "Label images of two classes or more, and the model starts to learn."
-      : "The model's own guess. Random spot checks will measure it.";
-  byId("point").hidden = share === null;
-  byId("point").style.left = `${100 * share}%`;
-  byId("range").style.left = `${100 * (measured?.low ?? share)}%`;
-  byId("range").style.width = `${measured ? 100 * (measured.high - measured.low) : 0}%`;
-}
+const plain = (text) => text.normalize("NFC").toLowerCase().trim().split(/\s+/).join(" ");
+const unaccented = (text) => plain(text).normalize("NFD").replace(/[\u0300-\u036f]/g, "");
 
-/** The classes that fit what is typed, best first, and then the typed name if it is new. */
+/** First what was typed, as a known class or a new one, and then the classes that hold that text. */
 function choices() {
+  const { classes } = store.state;
   const typed = search.value.trim();
-  const wanted = typed.toLowerCase();
-  const rank = ({ name }) => (name.toLowerCase() === wanted ? 0 : name.toLowerCase().startsWith(wanted) ? 1 : 2);
-  const known = store.state.classes
-    .map((one, index) => ({ ...one, key: KEYS[index] ?? "" }))
-    .filter(({ name }) => name.toLowerCase().includes(wanted))
-    .sort((a, b) => rank(a) - rank(b));
-  return typed && (!known.length || rank(known[0])) ? [...known, { name: typed, key: "+", isNew: true }] : known;
+  if (!typed) return classes;
+  const same = (fold) => classes.filter(({ name }) => fold(name) === fold(typed));
+  const meant = [same(plain), same(unaccented)].find((found) => found.length === 1)?.[0];
+  const place = ({ name }) => unaccented(name).indexOf(unaccented(typed));
+  const others = classes.filter((one) => one !== meant && place(one) >= 0).sort((a, b) => place(a) - place(b));
+  return [meant ?? { name: typed, isNew: true }, ...others];
 }
 
-function row(key, name, count, isCurrent, onclick) {
-  const parts = [element("kbd", {}, key), element("span", { className: "clip" }, name), element("small", {}, count)];
-  return element("button", { className: "class", title: name, ariaCurrent: String(isCurrent), onclick }, ...parts);
+function row(id, { key, name, count, isCurrent, act }) {
+  if (!rows.has(id)) rows.set(id, element("button", { className: "class" }, element("kbd"), element("span"), element("small")));
+  const node = Object.assign(rows.get(id), { ariaCurrent: String(isCurrent), onclick: act });
+  [key, name, count].forEach((text, index) => write(node.children[index], text));
+  return node;
+}
+
+function arrange(list, nodes) {
+  const wanted = new Set(nodes);
+  for (const node of [...list.children]) if (!wanted.has(node)) node.remove();
+  nodes.forEach((node, index) => list.children[index] === node || list.insertBefore(node, list.children[index] ?? null));
+}
+
+function showFigures({ figures, classes, judged, version }) {
+  const { accuracy } = figures ?? {};
+  const [value, range] = accuracy ? figures.accuracy_text.split(/ (.*)/) : ["–"];
+  write(byId("accuracy"), value);
+  write(byId("interval"), accuracy ? `right ${range}` : "no estimate yet");
+  write(byId("basis"), accuracy ? figures.basis : classes.length < 2 ? "Label images of two classes, and the model starts to learn." : "");
+  byId("estimate").ariaBusy = String(judged < version);
+  byId("point").hidden = byId("range").hidden = !accuracy;
+  if (!accuracy) return;
+  byId("point").style.left = `${100 * accuracy.value}%`;
+  Object.assign(byId("range").style, { left: `${100 * accuracy.low}%`, width: `${100 * (accuracy.high - accuracy.low)}%` });
 }
 
 export function setUpSidebar({ choose, highlighted, showGroup }) {
-  function pick(label) {
-    choose(label);
-    leave();
-  }
-
   function leave() {
     search.value = "";
-    delete search.dataset.naming;
-    search.blur();
+    document.activeElement.blur();
     draw();
+  }
+
+  function pick(label) {
+    leave();
+    choose(label);
   }
 
   function draw() {
     const { state } = store;
-    const rows = choices().map(({ key, name, given, predicted, isNew }, index) => {
-      const count = isNew ? "new class" : `${grouped(given)} + ${grouped(predicted)}`;
-      return row(key, name, count, search.value ? index === cursor : name === highlighted(), () => pick(name));
-    });
-    if (!rows.length) rows.push(element("p", { className: "muted" }, "Type a name for what you see, and press Enter. Each class then gets a key."));
-    if (state.groups.length && !search.value) {
-      rows.push(element("h3", {}, "Possible new classes"));
-      rows.push(...state.groups.map((size, group) => row("?", `Group ${group + 1}`, grouped(size), false, () => showGroup(group))));
-    }
-    const list = byId("classes");
-    const focused = [...list.children].indexOf(document.activeElement);
-    list.replaceChildren(...rows);
-    rows[focused]?.focus();
-    if (search.value) rows[cursor]?.scrollIntoView({ block: "nearest" });
+    const isTyping = Boolean(search.value.trim());
+    const classes = choices().map(({ name, place, given, predicted, isNew }, index) =>
+      row(isNew ? "new" : `class ${name}`, {
+        key: isNew ? "+" : (KEYS[place] ?? ""),
+        name,
+        count: isNew ? "new class" : `${grouped(given)} + ${grouped(predicted)}`,
+        isCurrent: isTyping ? index === cursor : name === highlighted(),
+        act: () => pick(name),
+      }),
+    );
+    const groups = (isTyping ? [] : state.groups).map((size, group) =>
+      row(`group ${group}`, { key: "?", name: `Group ${group + 1}`, count: grouped(size), isCurrent: false, act: () => showGroup(group) }),
+    );
+    arrange(byId("classes"), classes);
+    arrange(byId("groups"), groups);
+    byId("groups-title").hidden = !groups.length;
+    byId("first-class").hidden = classes.length > 0;
+    byId("completing").hidden = !isTyping || classes.length < 2;
+    if (isTyping) classes[cursor]?.scrollIntoView({ block: "nearest" });
     const reading = state.n_embedded < state.n_images ? ` Reading images: ${percent(state.n_embedded / state.n_images)}.` : "";
-    byId("counts").textContent = `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading || " Counts are yours + predicted."}`;
-    showEstimate(state);
+    write(byId("counts"), `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading || " Yours + predicted:"}`);
+    showFigures(state);
   }
 
   search.oninput = () => {
@@ -77,12 +91,12 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
     draw();
   };
   search.onkeydown = (event) => {
-    const offered = choices();
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const [offered, isTyping] = [choices(), Boolean(search.value.trim())];
+    const step = isTyping && { ArrowDown: 1, ArrowUp: -1, Tab: event.shiftKey ? -1 : 1 }[event.key];
     if (event.isComposing) return;
     if (event.key === "Escape") leave();
-    else if (event.key === "Enter" && search.value.trim()) pick(offered[Math.min(cursor, offered.length - 1)].name);
-    else if (step && offered.length) {
+    else if (event.key === "Enter" && isTyping) pick(offered[Math.min(cursor, offered.length - 1)].name);
+    else if (step) {
       cursor = (cursor + step + offered.length) % offered.length;
       draw();
     } else return;

@@ -1,80 +1,174 @@
-// One image at a time: the most useful, with a random spot check now and then.
-import { byId, element, percent, zoom } from "./dom.js";
-import { edit, store } from "./store.js";
+// One image at a time: the most useful with a spot check now and then, or a suspect label.
+import { setAside, showing } from "./acting.js";
+import { byId, captioned, element, percent, picture, tell, write } from "./dom.js";
+import { call, fetched, hasClass, store } from "./store.js";
+import { zoom } from "./zoom.js";
 
 const FIRST_SPOT_CHECK = 12;
 const SPOT_CHECK_EVERY = 4;
-const unconfirmed = new Set();
 const preloaded = new Map();
+const unsaved = new Set();
 let current = null;
+let epoch = 0;
+let burst = [];
 
-function upcoming() {
-  const open = (items, picked) =>
-    items.filter((item) => !unconfirmed.has(item.image) && item.image !== current?.image).map((item) => ({ ...item, picked }));
-  return [open(store.state.suggested, "suggested"), open(store.state.random, "random")];
-}
-
-function picture(item) {
+function large(item) {
   if (!preloaded.has(item.image)) {
-    preloaded.set(item.image, element("img", { src: `picture/large/${item.image}`, alt: item.name }));
+    preloaded.set(item.image, picture(item, "large"));
     if (preloaded.size > 40) preloaded.delete(preloaded.keys().next().value);
   }
   return preloaded.get(item.image);
 }
 
-function show(item) {
-  current = item ?? null;
-  const isCheck = item?.picked === "random" && store.state.classes.length > 1;
-  byId("question").textContent = item ? (isCheck ? "Spot check: what is this?" : "What is this?") : "";
-  byId("name").textContent = item?.name ?? "";
-  byId("stage").replaceChildren(item ? picture(item) : element("p", { className: "muted" }, "Nothing is left to ask."));
-  showGuess();
+function show(item, question, whenNone) {
+  [current, epoch, burst] = [item ?? null, store.state.epoch, []];
+  write(byId("question"), item ? question : "");
+  write(byId("name"), item?.name ?? "");
+  byId("stage").replaceChildren(item ? large(item) : element("p", { className: "muted" }, whenNone));
+  showing(item ? [[item.image, large(item)]] : []);
+  for (const id of ["examples", "burst"]) byId(id).replaceChildren();
+  byId("heat").ariaPressed = "false";
+  showProposal();
 }
 
-function showGuess() {
-  if (!store.state.classes.some(({ name }) => name === current?.guess)) delete current?.guess;
-  byId("accept").hidden = !current?.guess;
-  if (current?.guess) {
-    const text = `${current.guess} · ${percent(current.confidence)} `;
-    byId("accept").replaceChildren(text, element("kbd", {}, "Enter"));
+function showProposal() {
+  const label = current?.label ?? current?.guess;
+  byId("accept").hidden = !label;
+  const together = burst.filter(({ isChosen }) => isChosen).length;
+  const words = current?.label ? `Keep ${label}` : `${label} · ${percent(current?.confidence)}`;
+  write(byId("accept-text"), together ? `${words}, for ${together + 1} frames` : words);
+  for (const { node, isChosen } of burst) node.ariaPressed = String(isChosen);
+}
+
+function toggleBurst() {
+  const isChosen = !burst.every((frame) => frame.isChosen);
+  for (const frame of burst) frame.isChosen = isChosen;
+  showProposal();
+}
+
+async function showBeside(item) {
+  const beside = await call("beside", { image: item.image, label: item.guess ?? null }).catch(() => null);
+  if (current !== item || !beside) return;
+  if (beside.examples.length) {
+    byId("examples").replaceChildren(element("h3", {}, `Your "${item.guess}"`), ...beside.examples.map((one) => captioned(one, "")));
   }
+  const frames = beside.burst.filter(({ image }) => !unsaved.has(image)).map((mate) => {
+    const frame = { item: { ...mate, guess: item.guess, picked: item.picked }, isChosen: false };
+    frame.node = element("button", { title: mate.name, ariaPressed: "false" }, picture(mate, "small"));
+    frame.node.onclick = () => {
+      frame.isChosen = !frame.isChosen;
+      showProposal();
+    };
+    return frame;
+  });
+  await Promise.allSettled(frames.map(({ node }) => node.firstChild.decode()));
+  if (current !== item || !frames.length) return;
+  burst = frames;
+  const all = element("button", { className: "button", onclick: toggleBurst }, `Answer ${frames.length} like frames too `, element("kbd", {}, "+"));
+  byId("burst").replaceChildren(all, ...frames.map(({ node }) => node));
 }
 
-function advance() {
-  const [suggested, random] = upcoming();
-  const turn = store.state.n_labelled + unconfirmed.size;
-  const isDue = byId("only-checks").checked || (turn >= FIRST_SPOT_CHECK && turn % SPOT_CHECK_EVERY === 0);
-  show(isDue ? random[0] : (suggested[0] ?? random[0]));
+async function toggleHeat() {
+  const [item, isOn] = [current, byId("heat").ariaPressed !== "true"];
+  if (!item) return;
+  if (item.picked === "audit") return tell("A spot check comes with no hint from the model.");
+  const shown = isOn ? picture(item, "heat") : large(item);
+  if (!(await shown.decode().then(() => true, () => false))) return tell("There is no heat map for this image yet.");
+  if (current !== item) return;
+  byId("stage").replaceChildren(shown);
+  byId("heat").ariaPressed = String(isOn);
 }
 
-async function settle(action, values, description) {
-  const item = current;
-  unconfirmed.add(item.image);
-  advance();
-  const saved = await edit(action, values, description);
-  unconfirmed.delete(item.image);
-  if (!saved) show(item);
+const isFresh = ({ image }) => !unsaved.has(image) && image !== current?.image;
+
+/** What both views share. `own` says which image comes next, and how it is shown. */
+function singleView(own) {
+  const view = {
+    parts: ["single"],
+    open() {
+      current = null;
+      own.advance(true);
+    },
+    update() {
+      if (!current) own.advance(true);
+      else if (epoch !== store.state.epoch || (current.guess && !hasClass(current.guess))) {
+        current.label ? view.open() : own.present({ ...current, guess: undefined });
+      }
+      own.prepare?.();
+    },
+    afterUndo: ({ item }) => (item && own.afterUndo ? own.afterUndo(item) : view.update()),
+    epoch: () => epoch,
+    highlighted: () => current?.label ?? current?.guess,
+    current: () => current,
+    targets: () => (current ? [current, ...burst.filter(({ isChosen }) => isChosen).map(({ item }) => item)] : []),
+    proposal: () => view.highlighted() && { items: view.targets(), label: view.highlighted() },
+    async settle({ items, aside }, saving) {
+      const [item, all] = [current, [...items, ...aside]];
+      for (const { image } of all) unsaved.add(image);
+      own.advance(false);
+      const { isSaved, isRefused } = await saving;
+      for (const { image } of all) unsaved.delete(image);
+      if (view.isOpen) isSaved || isRefused ? view.update() : own.present(item);
+    },
+    skip: () => own.skip(view),
+    keys: { " ": () => view.skip(), "+": toggleBurst, ",": toggleHeat },
+  };
+  return view;
 }
 
-export const single = {
-  update() {
-    current ? showGuess() : advance();
-    const [suggested, random] = upcoming();
-    for (const item of [...suggested.slice(0, 3), ...random.slice(0, 1)]) picture(item);
+let checks = [];
+let isDrawing = false;
+const learning = {
+  present(item) {
+    const isCheck = item?.picked === "audit";
+    show(item, isCheck ? "Spot check: what is this?" : "What is this?", "Nothing is left to ask.");
+    if (item?.picked === "suggested") showBeside(item);
   },
-  highlighted: () => current?.guess,
-  choose(label) {
-    if (current) settle("label", { images: [current.image], label, picked: current.picked }, label);
+  advance(isOpening) {
+    if (isOpening) checks = [];
+    const { suggested, random, n_labelled } = store.state;
+    const turn = n_labelled + unsaved.size;
+    const check = turn >= FIRST_SPOT_CHECK && turn % SPOT_CHECK_EVERY === 0 && checks.shift();
+    const pick = (items, picked) => items.filter(isFresh).map((item) => ({ ...item, picked }))[0];
+    learning.present(check || pick(suggested.filter(({ image }) => !checks.some((one) => one.image === image)), "suggested") || pick(random, "random"));
   },
-  accept: () => current?.guess && single.choose(current.guess),
-  skip: () => current && settle("skip", { image: current.image }, "skipped"),
-  zoom: () => current && zoom(current),
-  afterUndo: (item) => "image" in item && show({ ...item, picked: item.picked ?? "suggested" }),
-  /** The image on show may have been answered in the other view. */
-  open: advance,
+  async prepare() {
+    const { suggested, random, n_labelled, can_draw } = store.state;
+    for (const item of [...suggested.slice(0, 3), ...random.slice(0, 2), ...checks.slice(0, 1)]) large(item);
+    if (checks.length || isDrawing || !can_draw || n_labelled < FIRST_SPOT_CHECK - 2 || current?.picked === "audit") return;
+    isDrawing = true;
+    checks = ((await fetched("draw", { purpose: "measure", n: SPOT_CHECK_EVERY }))?.images ?? []).filter(isFresh);
+    isDrawing = false;
+  },
+  afterUndo: (item) => learning.present({ ...item, picked: item.picked ?? "suggested" }),
+  skip: (view) => current && setAside(view, [current]),
 };
 
-byId("accept").onclick = single.accept;
-byId("skip").onclick = single.skip;
-byId("zoom").onclick = byId("stage").onclick = single.zoom;
-byId("only-checks").onchange = advance;
+const passedOver = new Set();
+let nLoads = 0;
+const checking = {
+  async present(item) {
+    show(item, `You said "${item?.label}". Is that right?`, "No label looks wrong.");
+    const why = item && (await fetched("why", { image: item.image }));
+    if (!why || current !== item) return;
+    const evidence = why.examples.map((one) => captioned(one, one.label));
+    byId("examples").replaceChildren(element("p", {}, why.sentences.join(" ")), ...evidence);
+  },
+  async advance() {
+    const turn = ++nLoads;
+    show(null, "", "");
+    const found = await fetched("members", { view: "suspect", n: 1, skip: [...passedOver] });
+    if (turn === nLoads && suspects.isOpen && found) checking.present(found.images[0]);
+  },
+  skip() {
+    if (current) passedOver.add(current.image);
+    checking.advance();
+  },
+};
+
+export const single = singleView(learning);
+export const suspects = singleView(checking);
+suspects.leave = () => passedOver.clear();
+
+byId("heat").onclick = toggleHeat;
+byId("zoom").onclick = byId("stage").onclick = () => current && zoom(current);

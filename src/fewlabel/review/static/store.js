@@ -1,8 +1,11 @@
 // The server's state, and the edits sent to it.
-import { byId } from "./dom.js";
+import { byId, tell, write } from "./dom.js";
 
 export const store = { state: null, listeners: [] };
+export const hasClass = (label) => store.state.classes.some(({ name }) => name === label);
+
 const UNREACHABLE = "fewlabel is not running. Run the same command again, and open its new address.";
+const REFUSED = 409;
 const ownEvents = [];
 let lastEdit = Promise.resolve();
 let nUnsaved = 0;
@@ -14,12 +17,15 @@ export async function call(action, values = {}) {
   const response = await fetch(`api/${action}`, request).catch(() => null);
   const reply = await response?.json().catch(() => undefined);
   if (reply === undefined) throw new Error(UNREACHABLE);
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw Object.assign(new Error(reply.error), { isRefusal: response.status === REFUSED });
   return reply;
 }
 
+/** For what is only shown. It comes after the edits so far, and is null if it failed. */
+export const fetched = (action, values) => lastEdit.then(() => call(action, values)).catch(() => null);
+
 function showProblem(message) {
-  byId("problem").textContent = message;
+  write(byId("problem"), message);
   byId("problem").hidden = !message;
 }
 
@@ -35,41 +41,48 @@ export async function refresh() {
     showProblem(failure || error.message);
   }
   clearTimeout(timer);
-  timer = setTimeout(refresh, store.state?.learning ? 100 : 1000);
+  timer = setTimeout(refresh, store.state?.learning ? 100 : 500);
 }
 
-/** Edits go out in order. Resolves to the reply once it is on disk, or to null if it failed. */
-function inTurn(send, confirmation) {
+/** Edits go out in order. `send` resolves to the outcome, with the words that confirm it. */
+function inTurn(send) {
   nUnsaved += 1;
-  byId("status").textContent = "Saving…";
+  tell("Saving…");
   lastEdit = lastEdit.then(async () => {
-    let reply = null;
+    let outcome;
     try {
-      reply = await send();
+      outcome = await send();
       failure = "";
     } catch (error) {
+      outcome = { isRefused: error.isRefusal };
       failure = `Not saved. ${error.message}`;
     }
-    nUnsaved -= 1;
-    if (!nUnsaved) byId("status").textContent = failure ? "" : confirmation;
     await refresh();
-    return reply;
+    nUnsaved -= 1;
+    if (!nUnsaved) tell(outcome.words ?? "");
+    return outcome;
   });
   return lastEdit;
 }
 
-export function edit(action, values, description) {
-  return inTurn(async () => ownEvents.push(await call(action, values)), `Saved: ${description}`);
+/** Resolves once it is on disk, or has failed. It is sent only if `isMeant` resolves to true. */
+export function edit(action, values, description, isMeant = true) {
+  return inTurn(async () => {
+    if (!(await isMeant)) return {};
+    const event = await call(action, values);
+    if (event !== null) ownEvents.push(event);
+    return { isSaved: true, words: `Saved: ${description}` };
+  });
 }
 
 /** Takes back this tab's last edit, and not what another tab did since. */
-export const undo = () => inTurn(() => call("undo", { event: ownEvents.pop() }), "Undone");
+export const undo = () =>
+  inTurn(async () => {
+    const undone = await call("undo", { event: ownEvents.pop() });
+    return { ...undone, isSaved: Boolean(undone.words), words: undone.words ? `Undid ${undone.words}` : "Nothing to undo" };
+  });
 
-export async function finish() {
-  await lastEdit;
-  const finished = await call("finish");
-  ownEvents.length = 0;
-  return finished;
-}
+export const finish = () => lastEdit.then(() => call("finish"));
 
+byId("problem").onclick = () => showProblem((failure = ""));
 addEventListener("beforeunload", (event) => nUnsaved && event.preventDefault());

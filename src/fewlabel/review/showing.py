@@ -1,0 +1,202 @@
+"""What the page shows: its state, lists of images, and what is known of one."""
+
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fewlabel.arrays import IntArray
+from fewlabel.files.given import folded
+from fewlabel.inference.classifier import Flag
+from fewlabel.report import wording
+from fewlabel.review.background import Background
+from fewlabel.review.outlook import QUEUE_LENGTH, Outlook
+from fewlabel.review.session import Session
+
+_MAX_SHOWN, _N_EXAMPLES, _BURST_LOOKED_AT, _MAX_BURST = 200, 4, 40, 9
+
+
+class Showing:
+    def __init__(self, session: Session, background: Background) -> None:
+        self._session, self._background = session, background
+        self._folded_names: list[str] = []
+
+    def state(self) -> dict[str, Any]:
+        session, background = self._session, self._background
+        with session.lock:
+            session.take_in_edits()
+            names, outlook, settings = session.source.names, self._outlook, session.run.settings
+            counts, places = Counter(session.given.labels.values()), session.preferences.places
+            at_random = (
+                image
+                for image in map(int, background.random_order)
+                if session.is_open[image] and not session.is_set_aside[image]
+                if image not in background.unreadable
+            )
+            return {
+                "title": session.source.path.resolve().name,
+                "n_images": len(names),
+                "n_embedded": min(background.n_embedded, len(names) - (not background.complete)),
+                "n_labelled": len(session.given.labels),
+                "n_suspect": len(self._suspects()),
+                "version": session.version,
+                "epoch": session.epoch,
+                "learned": outlook.version,
+                "judged": background.judged_version,
+                "learning": background.is_learning,
+                "can_draw": bool(background.complete and background.current),
+                "problem": background.problem,
+                "classes": [
+                    {
+                        "name": name,
+                        "place": places[name],
+                        "given": counts[name],
+                        "predicted": outlook.predicted_counts.get(name, 0),
+                    }
+                    for name in sorted(session.classes, key=places.__getitem__)
+                ],
+                "groups": np.bincount(outlook.groups + 1)[1:].tolist(),
+                "goal": {"label": session.run.class_to_clear(), "max_missed": settings.max_missed},
+                "figures": self._figures(),
+                "suggested": [
+                    self.describe(image)
+                    for image in background.outlook.suggested
+                    if session.is_open[image]
+                    if not session.is_set_aside[image] or outlook.version == session.version
+                ],
+                "random": [
+                    {"image": image, "name": names[image]}
+                    for image in islice(at_random, 0 if outlook.suggested else QUEUE_LENGTH)
+                ],
+            }
+
+    def describe(self, image: int) -> dict[str, Any]:
+        session, guess = self._session, self._outlook.guess(image)
+        name = session.source.names[image]
+        known = {"image": image, "name": name, "label": session.given.labels.get(name)}
+        return known | (guess if guess.get("guess") in session.classes else {})
+
+    def members(
+        self, view: str, key: Any = None, text: str = "", n: int = 32, skip: list[int] | None = None
+    ) -> dict[str, Any]:
+        """The first `n` of a list, past the images in `skip`, which were on earlier pages."""
+        with self._session.lock:
+            images = self._listed(view, key)
+            if words := folded(text).split():
+                if not self._folded_names:
+                    self._folded_names = list(map(folded, self._session.source.names))
+                names = self._folded_names
+                images = images[[all(w in names[i] for w in words) for i in images.tolist()]]
+            rest = images[~np.isin(images, skip or [])]
+            shown = rest[: min(n, _MAX_SHOWN)].tolist()
+            return {
+                "total": len(images),
+                "has_more": len(rest) > len(shown),
+                "epoch": self._session.epoch,
+                "images": [self.describe(image) for image in shown],
+            }
+
+    def beside(self, image: int, label: str | None) -> dict[str, Any]:
+        """The nearest given examples of `label`, and the unlabelled frames of the image's burst."""
+        session, scene = self._session, self._background.scene
+        if scene is None or (row := scene.row_of(image)) is None:
+            return {"examples": [], "burst": []}
+        others = np.delete(np.arange(len(scene.images)), row)
+        close = scene.nearest(row, others)[:_BURST_LOOKED_AT]
+        bursts = scene.pool.bursts_among(np.r_[row, close])
+        mates = np.sort(scene.images[close[bursts[1:] == bursts[0]][:_MAX_BURST]])
+        with session.lock:
+            given = others[np.isin(scene.images[others], self._given_as(label))]
+            examples = scene.images[scene.nearest(row, given)[:_N_EXAMPLES]]
+            return {
+                "examples": [self.describe(one) for one in examples.tolist()],
+                "burst": [self.describe(one) for one in mates[session.is_open[mates]].tolist()],
+            }
+
+    def why(self, image: int) -> dict[str, Any]:
+        session, judged = self._session, self._background.current
+        if judged is None or judged.row_of(image) is None:
+            return {"sentences": ["The model has not come to this image yet."], "examples": []}
+        why, rows = judged.result.explain(session.name_of(image)), session.source.rows
+        late = ["The latest answers are not in this yet."] * (judged.version != session.version)
+        return {
+            "sentences": why.sentences() + late,
+            "rival": why.rival,
+            "examples": [
+                {"image": rows[one.file_name], "name": one.file_name, "label": caption}
+                for one, caption in why.pictured()
+                if one.file_name in rows
+            ],
+        }
+
+    @property
+    def _outlook(self) -> Outlook:
+        """No guess at all is better than one whose class has since been merged or split."""
+        outlook = self._background.outlook
+        return outlook if outlook.epoch == self._session.epoch else Outlook()
+
+    def _figures(self) -> dict[str, Any] | None:
+        if not (judged := self._background.current):
+            return None
+        summary = judged.result.summary
+        return {
+            "accuracy": summary["accuracy"],
+            "accuracy_text": wording.share_range(summary["accuracy"]),
+            "basis": wording.basis_sentence(summary),
+            "audit": wording.audit_progress(summary),
+            "clearing": wording.clearing_progress(summary),
+        }
+
+    def _given_as(self, label: str | None) -> IntArray:
+        rows, labels = self._session.source.rows, self._session.given.labels
+        return np.array([rows[n] for n, c in labels.items() if c == label and n in rows], int)
+
+    def _suspects(self) -> IntArray:
+        session, judged = self._session, self._background.current
+        if judged is None:
+            return np.empty(0, int)
+        result, given = judged.result, session.given
+        rows = [
+            row
+            for row in np.flatnonzero(result.flags == Flag.SUSPECT.value)
+            if given.labels.get(name := result.file_names[row]) == result.labels[row]
+            if name not in given.confirmed
+        ]
+        return judged.images[rows]
+
+    def _listed(self, view: str, key: Any) -> IntArray:
+        session, outlook, scene = self._session, self._outlook, self._background.scene
+        match view:
+            case "all":
+                return np.delete(np.arange(len(session.is_open)), [*self._background.unreadable])
+            case "given":
+                images = self._given_as(key)[::-1]
+                return images[np.argsort(~np.isin(images, self._suspects()), kind="stable")]
+            case "suspect":
+                return self._suspects()
+            case "set aside":
+                return np.flatnonzero(session.is_set_aside & session.is_open)
+            case "like":
+                if scene is None or (row := scene.row_of(int(key))) is None:
+                    return np.empty(0, int)
+                return scene.images[scene.nearest(row, np.arange(len(scene.images)))]
+            case "cleared":
+                judged = self._background.current
+                images = judged.images[judged.result.cleared] if judged else np.empty(0, int)
+                return images[session.is_open[images]]
+            case "group":
+                rows = np.flatnonzero(outlook.groups == int(key))
+            case "unsure" | "novel":
+                rows = np.flatnonzero(outlook.flags == view)
+            case "sure" | "doubtful":
+                code = outlook.classes.index(key) if key in outlook.classes else -1
+                rows = np.flatnonzero(outlook.answers == code)
+            case _:
+                raise LookupError(f"no view {view}")
+        doubt = outlook.confidence[rows] * (-1 if view == "sure" else 1)
+        images = outlook.images[rows[np.argsort(doubt, kind="stable")]]
+        images = images[session.is_open[images]]
+        if view in ("sure", "group"):  # these are accepted in bulk
+            return images[~session.is_set_aside[images]]
+        return images[np.argsort(session.is_set_aside[images], kind="stable")]

@@ -1,0 +1,85 @@
+"""Fitting a method to a run's vectors, with all its labels or with some of them hidden."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks
+from fewlabel.files.vectors import Embeddings
+from fewlabel.inference.classifier import Classifier
+from fewlabel.labels import UNLABELLED
+from fewlabel.methods.protocol import Fit, Lesson, Method
+from fewlabel.methods.regions.view import View
+
+N_FOLDS = 5
+
+
+@dataclass
+class Learner:
+    method: Method
+    embedded: Embeddings
+    fitted: IntArray
+    """The images that it learns from, in order, and then the teachers, numbered on from those."""
+    lesson: Lesson
+    """With the vectors as they were embedded, before any focusing."""
+
+    def fit(self, codes: IntArray) -> tuple[Fit, Classifier]:
+        """`codes` has an entry per fitted row, and uses every class up to its highest."""
+        vectors, subjects, focus = self._view.focused_by(codes)
+        if focus is None:  # the pool's shape is learned once, and serves every fit
+            self.lesson.codes = codes
+            fit = self.method.fit(self.lesson)
+            return fit, fit.classifier.fitted()
+        fit = self.method.fit(replace(self.lesson, vectors=vectors, subjects=subjects, codes=codes))
+        inner, width = fit.classifier.fitted(), self.embedded.vectors.shape[1]
+        return fit, replace(inner, n_features=width, adapters=[focus, *inner.adapters])
+
+    def cross_fit(
+        self,
+        codes: IntArray,
+        rows: IntArray,
+        *,
+        folds: IntArray,
+        tested: BoolArray,
+        unused: BoolArray,
+    ) -> FloatArray:
+        """Probabilities for `rows`, each from a fit without the `tested` labels of its own fold.
+
+        No fit has the `unused` labels, unless their class has no other. Those two and `folds` have
+        an entry per image.
+        """
+        n_teachers = int(np.sum(self.fitted >= len(folds)))
+        own = self.fitted[: len(self.fitted) - n_teachers]
+
+        def per_fitted_row(per_image: BoolArray) -> BoolArray:
+            return np.pad(per_image[own], (0, n_teachers))
+
+        is_unused = per_fitted_row(unused)
+        is_unused &= np.isin(codes, codes[~is_unused])
+        chances = np.zeros((len(rows), codes.max() + 1), np.float32)
+        for fold in np.unique(folds[rows]):
+            places = np.flatnonzero(folds[rows] == fold)
+            is_hidden = is_unused | per_fitted_row((tested | unused) & (folds == fold))
+            teaches = (codes != UNLABELLED) & ~is_hidden
+            present, renumbered = np.unique(codes[teaches], return_inverse=True)
+            if len(present) < 2:
+                chances[np.ix_(places, present)] = 1
+                continue
+            visible = np.full(len(codes), UNLABELLED)
+            visible[teaches] = renumbered
+            chances[np.ix_(places, present)] = self._probabilities(visible, rows[places])
+        return chances
+
+    def _probabilities(self, codes: IntArray, rows: IntArray) -> FloatArray:
+        (fit, classifier), vectors = self.fit(codes), self.embedded.vectors
+        places = np.searchsorted(self.fitted, rows).clip(max=len(self.fitted) - 1)
+        chances = fit.classifier.label_distributions_[places]
+        outside = np.flatnonzero(self.fitted[places] != rows)
+        for part in (outside[block] for block in blocks(len(outside), vectors.shape[1] // 8)):
+            chances[part] = classifier.assess(vectors[rows[part]]).probabilities
+        return chances
+
+    @cached_property
+    def _view(self) -> View:
+        return View(self.lesson.vectors, self.embedded.is_fine)
