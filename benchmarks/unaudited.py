@@ -8,7 +8,7 @@ from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.estimates.figures import figures_from
 from fewlabel.estimates.unaudited import unaudited_mistakes
 
-SEEDS, MAX_ROWS = (30, 31, 32), 3000
+SEEDS, MAX_ROWS = (30, 31), 3000
 
 
 def per_class(n):

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 from support import clusters, keep_labels
 
 from fewlabel import FewLabelClassifier, HPClassifier, ManifoldAdapter, STHPClassifier, load, save
-from fewlabel.calibration.estimates import expected_recall_and_precision, measure
 from fewlabel.calibration.wrapper import Calibrated
 
 
@@ -86,17 +84,3 @@ def test_labels_that_the_model_led_to_do_not_raise_its_confidence(example):
     y = np.where(accepted, model.transduction_, y)
     honest = overconfidence(model.relabel(y, model_led=accepted), y, example.codes)
     assert honest < overconfidence(model.relabel(y), y, example.codes) - 0.03
-
-
-@pytest.mark.parametrize(("right", "n"), [(0, 20), (17, 20), (50, 50), (310, 400)])
-def test_the_interval_is_wilsons(right, n):
-    expected = binomtest(right, n).proportion_ci(method="wilson")
-    assert measure(right, n)[1:3] == pytest.approx(tuple(expected), abs=1e-4)
-
-
-def test_expected_recall_and_precision_by_hand():
-    recall, precision = expected_recall_and_precision(
-        np.array([[0.9, 0.1], [0.7, 0.3], [0.4, 0.6]])
-    )
-    assert recall == pytest.approx([1.6 / 2, 0.6 / 1])
-    assert precision == pytest.approx([0.8, 0.6])

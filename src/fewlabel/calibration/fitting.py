@@ -10,7 +10,7 @@ from fewlabel.calibration.forecast import (
     UNSEEN_BY_NOVELTY,
     Signs,
     chance_of_one_each,
-    left_out_share,
+    left_out_test,
 )
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
@@ -26,8 +26,8 @@ _MAX_REFERENCES = 4000
 # A neighbourhood is novel at 1.7 times the usual distance of the labels' own, and at half of
 # what is novel for a row alone. These flag as few rows of known classes as the latter does.
 _BEYOND_USUAL, _OF_ALONE = 1.7, 0.5
-# The sharpness that the default method's labels most often give its ridge scores.
-_USUAL_RIDGE_SHARPNESS = 12.0
+# The second, where smoothing has left rows as near to the labels as their landmarks are.
+_OF_ALONE_IF_SMOOTHED = 0.8
 _FEWEST_UNLABELLED = 30
 
 
@@ -38,15 +38,13 @@ class PoolScores:
     final: FloatArray
     taught: FloatArray
     """From a fit without the labels that repeat a prediction."""
-    tested: FloatArray
-    """From the stage of that fit to which the left-out scores belong."""
     confidence: float
-    """The mean in `tested`, at the sharpness that suits the left-out labels."""
-    unit: float = 1
-    """What brings `tested` to the scale of ridge scores."""
+    """The mean, at the sharpness that suits the left-out labels."""
+    ridge: FloatArray | None = None
+    """From the ridge fit to which the left-out scores belong, where the method has one."""
 
     @classmethod
-    def of_any_scale(
+    def calibrated(
         cls,
         final: FloatArray,
         taught: FloatArray,
@@ -55,8 +53,7 @@ class PoolScores:
         guess: float | None = None,
     ) -> "PoolScores":
         sharpness = fit_sharpness(held_out, usable, taught, guess)
-        confidence = mean_confidence(taught, sharpness)
-        return cls(final, taught, taught, confidence, sharpness / _USUAL_RIDGE_SHARPNESS)
+        return cls(final, taught, mean_confidence(taught, sharpness))
 
 
 def fit_calibration(
@@ -67,6 +64,7 @@ def fit_calibration(
     *,
     usable: BoolArray,
     teaching: BoolArray,
+    smoothed: bool = False,
 ) -> Calibration:
     """`positions` are those of the labelled rows. The masks are those of `evidence_among`."""
     codes, n_classes = held_out.codes, held_out.scores.shape[1]
@@ -77,7 +75,8 @@ def fit_calibration(
         taught = _one_per_scene(held_out, np.flatnonzero(teaching))
         labelled = positions[taught].astype(np.float32)
     alone = _novel_alone(labelled)
-    novelty = _fit_novelty(chart, labelled, codes[taught], alone)
+    least = alone * (_OF_ALONE_IF_SMOOTHED if smoothed else _OF_ALONE)
+    novelty = _fit_novelty(chart, labelled, codes[taught], least)
 
     # A label speaks for the unlabelled rows that it is nearest to. That undoes how it was chosen:
     # a typical one stands for many, and an odd one for few.
@@ -87,22 +86,23 @@ def fit_calibration(
     weights = np.zeros(len(codes))
     weights[taught] = np.bincount(closest[:, 0], minlength=len(taught))
     testable = usable & held_out.testable_among(teaching)
-    left_out, worth = left_out_share(
-        held_out, weights * testable, scores.tested[asked], scores.unit
-    )
+    left_out = None
+    if scores.ridge is not None:
+        left_out = left_out_test(held_out, weights * testable, scores.ridge[asked])
 
     pairs = np.unique((held_out.bursts * n_classes + codes)[usable])
     scenes = np.maximum(np.bincount(pairs % n_classes, minlength=n_classes), 1)
     sizes = np.bincount(scores.taught[asked].argmax(axis=1), minlength=n_classes) + 1
     signs = Signs(
         left_out=left_out,
-        worth=worth,
         confidence=scores.confidence,
         scenes=scenes,
         unevenness=float(np.log(sizes).std()),
         one_each=chance_of_one_each(scenes, chart, is_taught),
     )
     own = np.where(is_taught[asked], distances[:, 1], distances[:, 0])
+    # A pool that is all labels was put together by hand, and says nothing of what is common.
+    shares = np.zeros(n_classes) if asked.all() and is_taught.any() else sizes / sizes.sum()
     votes = held_out.votes(testable)
     return Calibration(
         sharpness=_sharpness(signs, scores, is_taught, np.isin(chart.rows, held_out.rows)),
@@ -119,7 +119,7 @@ def fit_calibration(
             tested=np.bincount(codes, votes, n_classes).astype(float),
             found=np.bincount(codes, votes * held_out.right, n_classes).astype(float),
             most_unseen_odds=signs.unseen_odds(one_each=0),
-            shares=sizes / sizes.sum(),
+            shares=shares,
             usual_novelty=float(
                 novelty.given(chart.bearings.of(np.flatnonzero(asked)), own).mean()
             ),
@@ -145,15 +145,15 @@ def _novel_alone(labelled: FloatArray) -> float:
     return float(np.clip(usual, 0.3 * apart, 0.75 * apart))
 
 
-def _fit_novelty(chart: Chart, labelled: FloatArray, codes: IntArray, alone: float) -> Novelty:
+def _fit_novelty(chart: Chart, labelled: FloatArray, codes: IntArray, least: float) -> Novelty:
     of_landmarks = chart.remoteness_from(labelled, codes)
     usual = np.median(remoteness(chart.landmarks.bearings(labelled), of_landmarks))
     return Novelty(
         landmarks=chart.landmarks,
         of_landmarks=of_landmarks,
-        novel_beyond=max(_BEYOND_USUAL * float(usual), _OF_ALONE * alone),
+        novel_beyond=max(_BEYOND_USUAL * float(usual), least),
         labelled=labelled,
-        never_within=_OF_ALONE * alone,
+        never_within=least,
     )
 
 
@@ -170,7 +170,10 @@ def _sharpness(
         return sharpness_for(scores.final, scores.confidence)
     # Guessing is right this often, and a sharpness of 0 would lose the order of the classes.
     least = 1.1 / scores.final.shape[1]
-    sharpness = sharpness_for(scores.taught[~is_taught], max(signs.known_accuracy, least))
+    if signs.left_out is None:
+        sharpness = sharpness_for(scores.taught, scores.confidence)
+    else:
+        sharpness = sharpness_for(scores.taught[~is_taught], max(signs.known_accuracy, least))
     if (is_labelled == is_taught).all():
         return sharpness
     # Accepted guesses widen the margins, so the other rows keep the confidence that they had.

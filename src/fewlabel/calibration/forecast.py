@@ -11,6 +11,7 @@ the forecast runs about three points low. `benchmarks/unaudited.py` tests it.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -21,22 +22,29 @@ from fewlabel.calibration.held_out import HeldOut
 
 # A left-out answer counts as partly right by its margin, which is steadier than right or wrong.
 # The pool's own margins stand in for as many labels as the last number, at half the sharpness
-# since nothing has tested them. Halving or doubling any of the three costs under half a point.
+# since nothing has tested them. Doubling any of the three moves the error by under a point.
 _MARGIN_SHARPNESS, _POOL_MARGIN_SHARPNESS, _POOL_WORTH = 8.0, 4.0, 16.0
-_KNOWN, _BY_LEFT_OUT, _BY_CONFIDENCE, _KNOWN_BY_UNEVENNESS = 0.1, 0.98, 0.93, -0.33
-_UNSEEN, _BY_SINGLETONS, _UNSEEN_BY_UNEVENNESS, UNSEEN_BY_NOVELTY = 1.02, 1.25, 0.64, 2.0
+_KNOWN, _BY_LEFT_OUT, _BY_CONFIDENCE, _BY_EVENNESS = -0.3, 0.92, 0.92, 0.75
+_UNSEEN, _BY_SINGLETONS, _BY_UNEVENNESS, UNSEEN_BY_NOVELTY = 0.97, 1.26, 0.71, 2.0
+# The unevenness that the luck of a few labels gives to classes of equal size.
+_EVEN_WITHIN = 0.3
 # The mean rank by popularity is about 0.48 for rows picked blindly, and 0.72 for suggested ones.
 _BLIND_RANK, _SUGGESTED_RANK = 0.48, 0.72
 # With one label in ten repeating a class, it is as likely as not that none was meant to.
 _NO_REPEATS_POWER = 8
 
 
-@dataclass
-class Signs:
-    left_out: float
-    """The share of the pool that the left-out answers stand for as right."""
+class LeftOut(NamedTuple):
+    share: float
+    """Of the pool, that the left-out answers stand for as right."""
     worth: float
     """The number of equally weighty labels that would tell as much (Kish 1965)."""
+
+
+@dataclass
+class Signs:
+    left_out: LeftOut | None
+    """Only for ridge scores, whose margins have a known scale."""
     confidence: float
     """The mean over the pool, by the temperature that suits the left-out labels."""
     scenes: IntArray
@@ -48,10 +56,14 @@ class Signs:
 
     @property
     def known_accuracy(self) -> float:
+        if self.left_out is None:
+            return self.confidence
         # The fewer the labels, the less the left-out answers can be set above the model's own.
-        own = _BY_CONFIDENCE * _log_odds(self.confidence) / np.sqrt(self.worth + 1)
-        left_out = _BY_LEFT_OUT * _log_odds(self.left_out)
-        return float(expit(_KNOWN + left_out + own + _KNOWN_BY_UNEVENNESS * self.unevenness))
+        own = _BY_CONFIDENCE * _log_odds(self.confidence) / np.sqrt(self.left_out.worth + 1)
+        left_out = _BY_LEFT_OUT * _log_odds(self.left_out.share)
+        # Equal classes seldom come about by mistake, and self-training gains on them.
+        even = _BY_EVENNESS * np.exp(-self.unevenness / _EVEN_WITHIN)
+        return float(expit(_KNOWN + left_out + own + even))
 
     def unseen_odds(self, one_each: float) -> float:
         """For a row of novelty 1.
@@ -62,7 +74,7 @@ class Signs:
         """
         singletons = (1 - one_each) * (self.scenes == 1).sum()
         share = (singletons + 0.3) / (self.scenes.sum() + 1)
-        factor = np.exp(_UNSEEN + _UNSEEN_BY_UNEVENNESS * self.unevenness)
+        factor = np.exp(_UNSEEN + _BY_UNEVENNESS * self.unevenness)
         return float(factor * share**_BY_SINGLETONS)
 
 
@@ -77,17 +89,16 @@ def margins(scores: FloatArray, codes: IntArray) -> FloatArray:
     return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
 
 
-def left_out_share(
-    held_out: HeldOut, weights: FloatArray, pool_scores: FloatArray, unit: float
-) -> tuple[float, float]:
-    """`Signs.left_out` and `Signs.worth`. Scores times `unit` are on the scale of ridge scores."""
+def left_out_test(held_out: HeldOut, weights: FloatArray, pool_scores: FloatArray) -> LeftOut:
+    """`weights` say for how many of the pool's rows each labelled one speaks."""
     per_burst = np.bincount(held_out.bursts, weights)
     worth = per_burst.sum() ** 2 / max((per_burst**2).sum(), 1e-12)
-    right = expit(_MARGIN_SHARPNESS * unit * margins(held_out.scores, held_out.codes))
+    right = expit(_MARGIN_SHARPNESS * margins(held_out.scores, held_out.codes))
     tested = weights @ right / max(weights.sum(), 1e-12)
-    leads = unit * margins(pool_scores, pool_scores.argmax(axis=1))
+    leads = margins(pool_scores, pool_scores.argmax(axis=1))
     untested = expit(_POOL_MARGIN_SHARPNESS * leads).mean()
-    return float((worth * tested + _POOL_WORTH * untested) / (worth + _POOL_WORTH)), float(worth)
+    share = (worth * tested + _POOL_WORTH * untested) / (worth + _POOL_WORTH)
+    return LeftOut(float(share), float(worth))
 
 
 def chance_of_one_each(scenes: IntArray, chart: Chart, is_labelled: BoolArray) -> float:

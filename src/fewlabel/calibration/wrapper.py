@@ -45,16 +45,22 @@ class Calibrated(DoubtingClassifier):
         usable, teaching = evidence_among(model_led, codes, rows)
         fold_scores = self._fold_scores(positions, codes, rows, bursts, teaching, sample)
         held_out = HeldOut(rows, codes[rows], bursts, fold_scores)
-        charted = charted_among(sample)
-        chart, taught = Chart.of(charted, positions[charted]), scores[charted]
+        chart = self._chart(positions, charted_among(sample))
+        taught = scores[chart.rows]
         if not teaching.all():
             hidden, used = codes.copy(), np.union1d(rows, sample)
             hidden[rows[~teaching]] = UNLABELLED
             model = clone(self.classifier).fit(positions[used], hidden[used])
             taught = np.log(model.class_scores(chart.positions))
-        pool_scores = PoolScores.of_any_scale(scores[charted], taught, held_out, usable)
+        pool_scores = PoolScores.calibrated(scores[chart.rows], taught, held_out, usable)
         self.calibration_ = fit_calibration(
-            held_out, positions[rows], chart, pool_scores, usable=usable, teaching=teaching
+            held_out,
+            positions[rows],
+            chart,
+            pool_scores,
+            usable=usable,
+            teaching=teaching,
+            smoothed=bool(self.adapter_),
         )
         self._conclude(
             held_out, suspects_by_ridge(held_out, positions[rows]), [(scores, positions)]
@@ -63,6 +69,12 @@ class Calibrated(DoubtingClassifier):
 
     def _positions(self, raw: FloatArray) -> FloatArray:
         return self.adapter_.transform(raw) if self.adapter_ else unit_rows(raw)
+
+    def _chart(self, positions: FloatArray, rows: IntArray) -> Chart:
+        if not self.adapter_:
+            return Chart.of(rows, positions[rows])
+        whitened = unit_rows(positions[rows, self.adapter_.geometry_.width :])
+        return Chart.of(rows, positions[rows], linked_by=whitened)
 
     def _fold_scores(
         self,

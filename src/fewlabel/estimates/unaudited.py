@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from fewlabel.arrays import FloatArray, IntArray, blocks
 from fewlabel.estimates.mistakes import Bounds, Mistakes, summing
@@ -31,14 +32,17 @@ class _Margin(NamedTuple):
 # Toward fewer mistakes and toward more. The first are wider since the forecast leans to more.
 _WRONG = _Margin(0.15, 0.22), _Margin(0.07, 0.12)
 _FALSE = _Margin(0.12, 0.8), _Margin(0.08, 0.5)
-_MISSED = _Margin(0.1, 0.85), _Margin(0.05, 0.55)
+_MISSED = _Margin(0.14, 0.9), _Margin(0.05, 0.55)
 # Shares by which the range reaches out: of the rows taken for unseen classes, which may be right;
 # of those that would be if no one set out to label each class once; and of the nearly novel ones.
 _OF_UNSEEN, _OF_MOST_UNSEEN, _OF_STRANGE = 0.25, 0.5, 0.4
 # A class may draw this many times an even share of all mistakes, if it has one scene.
-_UNEVEN_MISSES = 2.7
-# The model's own idea of a class's recall counts as this many left-out labels.
-_MODEL_WORTH = 5
+_UNEVEN_MISSES = 3.5
+# The model's own idea of a class's recall counts as this many left-out labels: in the pool,
+# and for a class that has grown since, whose odds the model still takes for the old ones.
+_MODEL_WORTH, _MODEL_WORTH_IF_GROWN = 5, 2
+# Below this, a few answers would stand for more missed images than there are.
+_LEAST_RECALL = 0.05
 # New images that were on average 10% more novel than the pool had about 4% fewer right.
 _LOST_TO_DRIFT = 0.4
 
@@ -70,11 +74,14 @@ def unaudited_mistakes(
     others = predicted.sum(axis=1, keepdims=True) - predicted
 
     # The left-out labels say which classes the mistakes fall on, and the model how many they are.
-    by_labels = _missed_by_labels(sums, grounds)
+    by_labels = _missed_at(sums, _recalls(sums, grounds, _MODEL_WORTH)[0])
     missed = by_labels * sums.missed.sum() / max(by_labels.sum(), 1e-9)
     # A class that is commoner than in the pool has also grown among the images that it loses.
     grown = _growth(predicted.sum(axis=0), grounds.shares)
-    shifted = grown * np.maximum(by_labels - missed, 0)
+    shifted, most_shifted = (
+        grown * np.maximum(_missed_at(sums, recall) - missed, 0)
+        for recall in _recalls(sums, grounds, _MODEL_WORTH_IF_GROWN)
+    )
     drifted = _LOST_TO_DRIFT * _drift(novelty, grounds) * found
     false = np.minimum(sums.false + _as_false(shifted, predicted) + drifted, predicted)
 
@@ -83,10 +90,11 @@ def unaudited_mistakes(
         _OF_MOST_UNSEEN * (sums.most_unseen - sums.unseen),
         _OF_STRANGE * sums.strange,
         drifted,
-        2 * _as_false(grown * by_labels, predicted),
+        _as_false(most_shifted, predicted),
     ]
     n = predicted.sum(axis=1)
     scenes = np.maximum(n, 1) / np.maximum(predicted @ (1 / grounds.scenes), 1e-9)
+    uneven = _UNEVEN_MISSES * missed.mean(axis=1, keepdims=True) / np.sqrt(grounds.scenes)
     return Mistakes(
         wrong=_widened(
             _share_range(false.sum(axis=1), n, scenes, _WRONG),
@@ -99,7 +107,7 @@ def unaudited_mistakes(
         missed=_widened(
             _count_range(missed + shifted, predicted - false, grounds.scenes),
             fewer=[],
-            more=[_UNEVEN_MISSES * missed.mean(axis=1, keepdims=True) / np.sqrt(grounds.scenes)],
+            more=[uneven, most_shifted],
         ).clipped(0, others),
     )
 
@@ -149,11 +157,18 @@ def _sums(
     )
 
 
-def _missed_by_labels(sums: _Sums, grounds: Grounds) -> FloatArray:
-    """What each class loses if its recall is that of its left-out labels, as far as they tell."""
-    found, missed = (sums.predicted - sums.false).sum(axis=0) + 0.5, sums.missed.sum(axis=0)
-    by_model = found / (found + missed)
-    recall = (grounds.found + _MODEL_WORTH * by_model) / (grounds.tested + _MODEL_WORTH)
+def _recalls(sums: _Sums, grounds: Grounds, model_worth: float) -> tuple[FloatArray, FloatArray]:
+    """Per class, by its left-out labels and the model: the mean, and what one in ten is under."""
+    found = (sums.predicted - sums.false).sum(axis=0) + 0.5
+    by_model = found / (found + sums.missed.sum(axis=0))
+    right = grounds.found + model_worth * by_model
+    wrong = np.maximum(grounds.tested + model_worth - right, 1e-6)
+    return right / (right + wrong), np.maximum(betaincinv(right, wrong, 0.1), _LEAST_RECALL)
+
+
+def _missed_at(sums: _Sums, recall: FloatArray) -> FloatArray:
+    """What each class loses if it has this recall, and the model is right on what it finds."""
+    found = (sums.predicted - sums.false).sum(axis=0) + 0.5
     # They lie in the groups where the model sees a chance of the class, or failing that, anywhere.
     where = sums.missed + 1e-6 * sums.predicted.sum(axis=1, keepdims=True)
     return found * (1 / recall - 1) * where / np.maximum(where.sum(axis=0), 1e-12)

@@ -71,7 +71,7 @@ class Grounds:
     most_unseen_odds: float
     """`Calibration.unseen_odds`, if the labels were not picked one per class."""
     shares: FloatArray
-    """Of the pool's answers, per class."""
+    """Of the pool's answers, per class. 0 where it had next to no unlabelled rows."""
     usual_novelty: float
     """The mean over the pool."""
 

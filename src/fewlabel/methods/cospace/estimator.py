@@ -164,7 +164,7 @@ class DeepCoSpace(DoubtingClassifier):
         held_out.scores[tested] = state.held_out_scores[self.kept_round_]
         charted = charted_among(used)
         chart, on_chart = Chart.of(charted, positions[charted]), scores[charted]
-        pool_scores = PoolScores.of_any_scale(on_chart, on_chart, held_out, usable, guess=1.0)
+        pool_scores = PoolScores.calibrated(on_chart, on_chart, held_out, usable, guess=1.0)
         self.calibration_ = fit_calibration(
             held_out, positions[rows], chart, pool_scores, usable=usable, teaching=teaching
         )

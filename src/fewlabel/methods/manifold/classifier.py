@@ -135,7 +135,7 @@ class FewLabelClassifier(DoubtingClassifier):
             PoolScores(
                 final=final,
                 taught=final if tested is head else on_chart(linear_scores(sample, tested.weights)),
-                tested=on_chart(first),
+                ridge=on_chart(first),
                 confidence=confidence,
             ),
             usable=usable,
