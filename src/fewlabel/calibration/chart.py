@@ -24,7 +24,7 @@ _NEIGHBOURS, _ONE_SIDED = 8, 0.15
 # A row's own weight, beside 1 for its neighbours. At 0.1 the AUROC is about 0.006 lower.
 _OWN_WEIGHT, _STEPS = 0.02, 50
 # Labels drawn this far toward their class's mean lose their quirks, and still cover a varied
-# class. At 0 the AUROC is about 0.015 lower, and at 1 about 0.01.
+# class. Both 0 and 1 lose over 0.01 of AUROC.
 _TOWARD_CLASS_MEAN = 0.6
 # These only keep novelty from jumping between landmarks. The second is a share of their radius.
 _N_NEAREST, _SOFTNESS = 6, 0.25

@@ -43,7 +43,8 @@ _UNEVEN_MISSES = 3.5
 _MODEL_WORTH, _MODEL_WORTH_IF_GROWN = 5, 2
 # Below this, a few answers would stand for more missed images than there are.
 _LEAST_RECALL = 0.05
-# New images that were on average 10% more novel than the pool had about 4% fewer right.
+# Images 10% more novel than the pool lose 4% of their right answers. That was set on batches with
+# new classes, where more would understate others.
 _LOST_TO_DRIFT = 0.4
 
 
