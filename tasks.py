@@ -39,12 +39,13 @@ def install(environment: Path, requirement: str) -> None:
 
 
 def install_browser() -> None:
-    if any(map(shutil.which, BROWSERS)):
-        return
+    """Chromium, and on Debian also Firefox, without which one test is skipped."""
+    has_chromium = any(map(shutil.which, BROWSERS))
     if shutil.which("apt-get") and os.geteuid() == 0:
-        run("apt-get", "update", "-qq")
-        run("apt-get", "install", "-qqy", "--no-install-recommends", "chromium")
-    else:
+        if not (has_chromium and shutil.which("firefox-esr")):
+            run("apt-get", "update", "-qq")
+            run("apt-get", "install", "-qqy", "--no-install-recommends", "chromium", "firefox-esr")
+    elif not has_chromium:
         run(program(FULL, "playwright"), "install", "chromium")
 
 

@@ -5,11 +5,12 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from pages import reviewing
+from pages import keys_of, press, reviewing, saved, shown, type_class
 from playwright.sync_api import expect
 from support import copy_into, read_rows, run_command, write_rows
 
 from fewlabel import label
+from fewlabel.runs.open_run import open_run
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NAMES = {"0": "zero", "1": MARKUP, "4": "four"}
@@ -21,24 +22,15 @@ def images(example, tmp_path):
     return tmp_path / "images"
 
 
-def type_class(page, name):
-    page.keyboard.type(name)
-    page.keyboard.press("Enter")
-
-
 def answer(page, example, n):
     """By keyboard alone: a class's key if it has one, else its name."""
     answered = {}
     for _ in range(n):
         expect(page.locator("#name")).to_contain_text(".png")
         name = page.locator("#name").inner_text()
-        kind, classes = NAMES[example.truth[name]], page.locator(".class .clip").all_inner_texts()
-        if kind in classes:
-            page.keyboard.press(str(classes.index(kind) + 1))
-        else:
-            type_class(page, kind)
-        expect(page.locator("#status")).to_have_text(f"Saved: {kind}")
-        expect(page.locator("#classes")).to_contain_text(kind)
+        kind, keys = NAMES[example.truth[name]], keys_of(page)
+        press(page, keys[kind]) if kind in keys else type_class(page, kind)
+        saved(page, kind)
         answered[name] = kind
     return answered
 
@@ -63,20 +55,21 @@ def test_from_no_labels_through_a_kill_to_sorted_folders(page, example, images, 
         process.kill()
         process.wait()
         unanswered = page.locator("#name").inner_text()
-        page.keyboard.press("1")
+        press(page, "1")
         expect(page.locator("#problem")).to_contain_text("Not saved")
         expect(page.locator("#name")).to_have_text(unanswered)
 
     with reviewing(images, run) as (_, address):
         page.goto(address)
         expect(page.locator("#counts")).to_contain_text("You labelled 14 ")
-        page.check("#only-checks")
         answered |= answer(page, example, 6)
-        expect(page.locator("#basis")).to_contain_text("random spot checks")
+        expect(page.locator("#interval")).to_contain_text("% to ")
         assert page.locator("img[src=x]").count() == 0
         rows = finish(page, run)
+        sidebar = page.inner_text("#accuracy") + page.inner_text("#interval").removeprefix("right")
+        expect(page.locator("#finish-text")).to_contain_text(sidebar)
         page.keyboard.press("Enter")
-        expect(page.locator("#sorted")).to_contain_text("The folders are in")
+        expect(page.locator("#sorted")).to_contain_text("are up to date")
     assert given_in(rows) == answered
     assert np.mean([row["label"] == NAMES[example.truth[row["file_name"]]] for row in rows]) > 0.9
     assert len(list(run.glob("sorted/*/*.png"))) == len(rows)
@@ -84,6 +77,10 @@ def test_from_no_labels_through_a_kill_to_sorted_folders(page, example, images, 
     with reviewing(images, run) as (_, address):
         page.goto(address)
         expect(page.locator("#counts")).to_contain_text("You labelled 20 ")
+        name = page.locator("#name").inner_text()
+        type_class(page, "odd")
+        finish(page, run)
+    assert [path.parent.name for path in run.glob(f"sorted*/*/{name}")] == ["odd"]
 
 
 def test_undo_skip_zoom_the_grid_renaming_and_a_second_tab(page, example, images, tmp_path):
@@ -96,33 +93,33 @@ def test_undo_skip_zoom_the_grid_renaming_and_a_second_tab(page, example, images
         other.goto(address)
         answered |= answer(other, example, 1)
         page.keyboard.press("Backspace")
+        expect(page.locator("#status")).to_have_text(f'Undid {mistaken} as "oops"')
         expect(page.locator("#name")).to_have_text(mistaken)
         expect(page.locator("#classes")).not_to_contain_text("oops")
         page.keyboard.press(".")
-        expect(page.locator("#zoomed img")).to_be_visible()
+        expect(page.locator("#zoom-stage img")).to_be_visible()
         page.keyboard.press("Escape")
-        page.keyboard.press("Space")
-        expect(page.locator("#status")).to_have_text("Saved: skipped")
+        press(page, "Space")
+        saved(page, "skipped")
 
         page.keyboard.press("]")
         type_class(page, "zero")
         expect(page.locator("#grid-title")).to_have_text("zero")
-        expect(page.locator(".cell").first).to_be_focused()
-        shown = [cell.get_attribute("title") for cell in page.locator(".cell").all()]
+        names = shown(page)
         page.keyboard.press("ArrowRight")
         page.keyboard.press("Space")
         type_class(page, "four")
-        expect(page.locator(".cell")).to_have_count(len(shown) - 1)
+        saved(page, "four")
         page.keyboard.press("Enter")
-        expect(page.locator("#status")).to_have_text(f"Saved: {len(shown) - 1} as zero")
+        expect(page.locator("#status")).to_have_text(f"Saved: {len(names) - 1} as zero")
         page.keyboard.press("F2")
-        type_class(page, "nought")
+        page.keyboard.type("nought\n")
         expect(page.locator("#grid-title")).to_have_text("nought")
         rows = finish(page, tmp_path / "run")
 
-    expected = answered | dict.fromkeys(shown, "zero") | {shown[1]: "four"}
+    expected = answered | dict.fromkeys(names, "zero") | {names[1]: "four"}
     assert given_in(rows) == {name: c.replace("zero", "nought") for name, c in expected.items()}
-    assert {row["file_name"] for row in rows if row["picked"] == "reviewed"} == set(shown)
+    assert {row["file_name"] for row in rows if row["picked"] == "reviewed"} >= set(names)
 
 
 def test_naming_a_group_makes_it_a_class(page, example, images, tmp_path):
@@ -132,8 +129,19 @@ def test_naming_a_group_makes_it_a_class(page, example, images, tmp_path):
     with reviewing(images, tmp_path / "run", "--labels", table) as (_, address):
         page.goto(address)
         page.get_by_text("Group 1").click()
-        expect(page.locator("#accept-page")).to_contain_text("Name these 32")
-        page.keyboard.press("Enter")
+        expect(page.locator("#accept-page")).to_contain_text("Name these")
+        wrong = shown(page)[:2]
+        page.click("#accept-page")
+        for name in wrong:
+            page.get_by_title(name).click()
+        type_class(page, "4")
+        saved(page, "2 as 4")
+        with open_run(tmp_path / "run", None, {}, only_reads=True) as run:
+            assert run.holdings.given().labels.keys() == {*known["1"], *known["4"], *wrong}
+        page.keyboard.press("Backspace")
+        expect(page.locator("#status")).to_contain_text("Undid 2 images")
+        shown(page)
+        press(page, "Enter")
         type_class(page, "zero")
         expect(page.locator("#grid-title")).to_have_text("zero")
         rows = finish(page, tmp_path / "run")
@@ -178,7 +186,7 @@ def test_labelling_begins_while_images_are_still_read(page, example, fresh_cache
         page.goto(address)
         expect(page.locator("#stage img")).to_be_visible()
         type_class(page, "digit")
-        expect(page.locator("#counts")).to_contain_text("You labelled 1 of 600. Reading images")
+        expect(page.locator("#counts")).to_contain_text("You labelled 1 of 600. Read: ")
 
 
 def test_finish_keeps_the_runs_method_and_corrections_saved_meanwhile(

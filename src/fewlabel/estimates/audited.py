@@ -61,6 +61,10 @@ def audited_mistakes(
     low = np.floor(_gamma_quantile(direct, variance, _TAIL))
     high = _gamma_quantile(direct + imagined, variance + imagined**2, 1 - _TAIL)
 
+    # Accepted guesses may hide the mistakes that the model expected among them.
+    unconfirmed = total @ (audit.is_accepted[rows, None] * weights * errors)
+    low -= np.maximum(unconfirmed, 0)
+
     # Images get skipped because they are hard, so the limits allow for any answer to them.
     rows = np.flatnonzero(audit.is_skipped)
     total, weights = summing(groups[rows], n_groups), audit.weights[rows, None].clip(0)

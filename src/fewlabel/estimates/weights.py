@@ -36,6 +36,8 @@ class Audit:
     is_answered: BoolArray
     is_skipped: BoolArray
     """Drawn and passed over, or only accepted as the model guessed it."""
+    is_accepted: BoolArray
+    """Labelled since a draw, with the model's guess on screen."""
     is_covered: BoolArray
     """False for images that no draw stands for, such as those that were added later."""
 
@@ -54,7 +56,7 @@ def weigh(
     n, left_at = len(cohorts), labelled_at.copy()
     for at, rows, _ in rounds:
         left_at[rows] = at
-    audit = Audit(np.zeros(n), np.zeros(n), *np.zeros((3, n), bool))
+    audit = Audit(np.zeros(n), np.zeros(n), *np.zeros((4, n), bool))
     drawn = np.concatenate([np.empty(0, int), *(one.rows for one in rounds)])
     answered = drawn[is_evidence[drawn]]
     if len(answered) < LEAST_ANSWERS:
@@ -63,6 +65,7 @@ def weigh(
         _add_cohort(audit, rounds, cohorts == cohort, left_at)
     is_drawn = np.isin(np.arange(n), drawn) & audit.is_covered
     audit.is_answered, audit.is_skipped = is_drawn & is_evidence, is_drawn & ~is_evidence
+    audit.is_accepted = (audit.weights < 0) & ~is_evidence & ~is_drawn
     return audit
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel.arrays import IntArray
+from fewlabel.embedding.pipeline import ImageEmbedder
 from fewlabel.errors import FewLabelError
 from fewlabel.files.vectors import Embeddings
 from fewlabel.methods.manifold.pool import Pool
@@ -60,6 +61,7 @@ class Background:
         self.scene: Scene | None = None
         self.complete: Embeddings | None = None
         self.outlook = Outlook()
+        self._network: ImageEmbedder | None = None
         self.judged: Judged | None = None
         self._learned_version = self.judged_version = -1
         works = self._build, self._learn, self._judge
@@ -173,6 +175,13 @@ class Background:
                     self._learned_version = version
                     session.lock.notify_all()
 
+    def _share_network(self, result: Result) -> None:
+        """Heat maps of whole frames need it, and it takes seconds to start."""
+        if result.model.recipe and not result.model.focus:
+            options = self._session.run.settings.embedding
+            self._network = self._network or ImageEmbedder(result.model.recipe, options)
+            result.model.embedder = self._network
+
     def _judge(self) -> None:
         """It waits for a pause in the answers, but not for ever, since it takes a core."""
         session, due = self._session, 0.0
@@ -196,6 +205,7 @@ class Background:
             if len(classes) >= (method := session.run.settings.quick_method()).fewest_classes:
                 goal = goal if goal and goal[0] in classes else None
                 result = learn(method, source, scene.embedded, draws, teachers, goal=goal)
+                self._share_network(result)
                 judged = Judged(result, scene.images, version, epoch)
             with session.lock:
                 if version > self.judged_version:  # or Finish has been quicker

@@ -1,6 +1,7 @@
 """What the page shows: its state, lists of images, and what is known of one."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -78,9 +79,15 @@ class Showing:
         return known | (guess if guess.get("guess") in session.classes else {})
 
     def members(
-        self, view: str, key: Any = None, text: str = "", n: int = 32, skip: list[int] | None = None
+        self,
+        view: str,
+        n: int,
+        key: Any = None,
+        text: str = "",
+        skip: Sequence[int] = (),
+        first: Sequence[int] = (),
     ) -> dict[str, Any]:
-        """The first `n` of a list, past the images in `skip`, which were on earlier pages."""
+        """`n` of a list. `skip` were on earlier pages, and `first` on this one before."""
         with self._session.lock:
             images = self._listed(view, key)
             if words := folded(text).split():
@@ -88,7 +95,8 @@ class Showing:
                     self._folded_names = list(map(folded, self._session.source.names))
                 names = self._folded_names
                 images = images[[all(w in names[i] for w in words) for i in images.tolist()]]
-            rest = images[~np.isin(images, skip or [])]
+            rest = images[~np.isin(images, skip)]
+            rest = rest[np.argsort(~np.isin(rest, first), kind="stable")]
             shown = rest[: min(n, _MAX_SHOWN)].tolist()
             return {
                 "total": len(images),

@@ -33,7 +33,7 @@ class Explanation:
     label, confidence
         The label, given or predicted, and the model's probability for it.
     rival, rival_confidence
-        The likeliest other class, or "" in a run with one.
+        The likeliest other class, or "" in a run with one. For a suspect label, by the others.
     examples : list of Example
         The nearest images with a given label, as the method sees them.
     copy_of : Example
@@ -73,16 +73,17 @@ class Explanation:
         said = ["You gave this label."] if self.is_given else []
         if not self.rival:
             return [*said, f"Its oddness is {self.novelty:.2f}. Above 1 an image is flagged."]
-        said.append(
-            f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
-            f'"{self.rival}" {percent(self.rival_confidence)}.'
-        )
+        if self.flag != "suspect":  # a model that has learned a label mostly agrees with it
+            said.append(
+                f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
+                f'"{self.rival}" {percent(self.rival_confidence)}.'
+            )
         if self.copy_of:
             said.append(
                 f'The same picture is labelled "{self.copy_of.label}" as {self.copy_of.file_name}.'
             )
         elif self.flag == "suspect":
-            said.append("Your other labels speak against this one.")
+            said.append(f'Going by your other labels, it looks more like "{self.rival}".')
         if self.flag == "novel":
             said.append("It is far from every labelled image, and may be of another class.")
         if self.prototype_picture:
@@ -143,6 +144,13 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
     for i, row in enumerate(rows):
         chances, own = result.probabilities[row], columns.get(labels[row])
         rival = next((column for column in np.argsort(-chances) if column != own), None)
+        if (
+            result.flags[row] == "suspect"
+            and (held_out := result.held_out)
+            and row in held_out.rows
+        ):
+            left_out = held_out.scores[np.searchsorted(held_out.rows, row)]
+            rival = next((column for column in np.argsort(-left_out) if column != own), None)
         near = [] if closest is None else [learned[j] for j in closest[i] if learned[j] != row]
         explanations.append(
             Explanation(

@@ -143,8 +143,8 @@ def _judge(
     """Gives `result` its evidence and, with a `goal`, what may be cleared."""
     _settle_suspects(result)
     if result.model.is_calibrated:
-        tested, accepted = draws.audit.labels_to_test, draws.accepted_in_bulk
-        unseen = cross_fit(np.flatnonzero(tested), tested, accepted)
+        tested = draws.audit.labels_to_test
+        unseen = cross_fit(np.flatnonzero(tested), tested, np.zeros_like(tested))
         result.evidence = evidence_of(
             result.model, result.probabilities, result.novelty, draws, unseen
         )

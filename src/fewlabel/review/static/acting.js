@@ -1,5 +1,5 @@
 // The one way from a key or a click to a saved label. Only what the person has seen can get one.
-import { counted, tell } from "./dom.js";
+import { counted, hint } from "./dom.js";
 import { edit } from "./store.js";
 
 // Nobody reacts to a picture sooner, so a quicker key was meant for the picture before.
@@ -17,14 +17,20 @@ export async function showing(pictures) {
   setTimeout(() => turn === nShowings && (document.body.dataset.seen = ""), TIME_TO_SEE);
 }
 
+/** The screen has gone back to what the person was just answering. */
+export function seenAgain() {
+  nShowings += 1;
+  document.body.dataset.seen = "";
+}
+
 function isSeen() {
-  if (!("seen" in document.body.dataset)) tell("Too quick: that was not saved.");
+  if (!("seen" in document.body.dataset)) hint("Too quick: that was not saved.");
   return "seen" in document.body.dataset;
 }
 
 function send(view, { items, label, aside = [] }, isMeant) {
   const visible = items.filter(({ image }) => !unloaded.has(image));
-  if (!visible.length) return tell("That picture cannot be shown, so it cannot be labelled. Skip it.");
+  if (!visible.length) return hint("That picture cannot be shown, so it cannot be labelled. Skip it.");
   aside = [...aside, ...items.filter((item) => !visible.includes(item))];
   const values = {
     images: visible.map(({ image }) => image),

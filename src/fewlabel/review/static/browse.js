@@ -1,7 +1,7 @@
 // Lists of images: a class's, a possible new class, the flagged, a search, or those like one image.
 import { setAside } from "./acting.js";
 import { cells } from "./cells.js";
-import { byId, counted, percent, tell, write } from "./dom.js";
+import { byId, counted, percent, hint, write } from "./dom.js";
 import { edit, fetched, hasClass, store } from "./store.js";
 
 const OF_A_CLASS = ["sure", "doubtful", "given"];
@@ -20,14 +20,15 @@ function note(item) {
   return isPredicted() ? percent(item.confidence) : `${item.guess}? ${percent(item.confidence)}`;
 }
 
-async function load() {
+/** `first` are the images that this page had before. */
+async function load(first = []) {
   const turn = ++nLoads;
   const titles = { group: `Group ${list.key + 1}`, like: `Like ${list.name}` };
   write(byId("grid-title"), isOfClass() ? (list.key ?? "") : (titles[list.view] ?? ""));
   byId("grid-view").value = list.view;
   byId("rename").hidden = !isOfClass();
   isLoading = true;
-  const query = { view: list.view, key: list.key, text: byId("find").value, skip: earlierPages.flat() };
+  const query = { view: list.view, key: list.key, text: byId("find").value, skip: earlierPages.flat(), first };
   const found = await fetched("members", { ...query, n: cells.clear(size) });
   if (turn !== nLoads || byId("browse-bar").hidden) return;
   isLoading = false;
@@ -44,8 +45,8 @@ async function load() {
 
 function turnPage(step) {
   if (byId(step > 0 ? "next-page" : "previous-page").disabled || isLoading) return;
-  step > 0 ? earlierPages.push(cells.all().map(({ image }) => image)) : earlierPages.pop();
-  load();
+  if (step > 0) earlierPages.push(cells.all().map(({ image }) => image));
+  load(step > 0 ? [] : earlierPages.pop());
 }
 
 export const browse = {
@@ -69,7 +70,7 @@ export const browse = {
   async openClass(label, isMeant = true) {
     if (!(await isMeant)) return;
     if (hasClass(label)) browse.show({ view: isOfClass() ? list.view : "sure", key: label });
-    else tell(`Select the images that are "${label}" first.`);
+    else hint(`Select the images that are "${label}" first.`);
   },
   proposal() {
     const items = cells.unselected();

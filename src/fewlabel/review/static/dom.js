@@ -18,3 +18,11 @@ export const percent = (share) => `${share < 1 ? Math.min(99, Math.round(100 * s
 export const grouped = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const tell = (text) => write(byId("status"), text);
+
+let hintTimer;
+/** Says why something did nothing. */
+export function hint(text) {
+  Object.assign(byId("hint"), { textContent: text, hidden: false });
+  clearTimeout(hintTimer);
+  hintTimer = setTimeout(() => (byId("hint").hidden = true), 2500);
+}

@@ -71,7 +71,7 @@ export const measure = drawnView("measure", {
 
 export const clear = drawnView("clear", {
   figure: "clearing",
-  advice: "Do that for all that you want to keep.",
+  advice: "First name those to keep.",
   // A selected image is probably wanted, so the page waits for its class.
   proposal: () => (cells.open().length && !cells.selected().length ? { items: cells.open(), label: store.state.goal.label } : null),
   button: (proposal) => proposal && `The other ${proposal.items.length} are ${proposal.label}`,

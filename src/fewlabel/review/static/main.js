@@ -2,7 +2,7 @@
 import { accept, give, setAside, showing } from "./acting.js";
 import { browse } from "./browse.js";
 import { cells } from "./cells.js";
-import { byId, tell, write } from "./dom.js";
+import { byId, hint, write } from "./dom.js";
 import { clear, measure } from "./drawn.js";
 import "./finishing.js";
 import { setUpKeyboard } from "./keyboard.js";
@@ -78,10 +78,10 @@ setUpZoom({ showLike });
 
 cells.onresize = () => view.resize?.();
 cells.onchange = () => {
-  const [button, hint] = view.words?.() ?? [];
+  const [button, advice] = view.words?.() ?? [];
   byId("accept-page").hidden = !button;
   write(byId("accept-page-text"), button || "");
-  write(byId("grid-hint"), hint ?? "");
+  write(byId("grid-hint"), advice ?? "");
   byId("set-aside").disabled = !view.targets().length;
 };
 
@@ -109,7 +109,7 @@ addEventListener("mousedown", (event) => {
 addEventListener("click", (event) => {
   if (event.detail < 2 || !event.target.closest(".class, [data-answers]")) return;
   event.stopPropagation();
-  tell("A double click counts once.");
+  hint("A double click counts once.");
 }, true);
 
 store.listeners.push(() => {

@@ -23,7 +23,7 @@ function choices() {
 }
 
 function row(id, { key, name, count, isCurrent, act }) {
-  if (!rows.has(id)) rows.set(id, element("button", { className: "class" }, element("kbd"), element("span"), element("small")));
+  if (!rows.has(id)) rows.set(id, element("button", { className: "class" }, element("kbd"), element("span"), element("small", { title: "Yours + predicted" })));
   const node = Object.assign(rows.get(id), { ariaCurrent: String(isCurrent), onclick: act });
   [key, name, count].forEach((text, index) => write(node.children[index], text));
   return node;
@@ -81,8 +81,8 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
     byId("first-class").hidden = classes.length > 0;
     byId("completing").hidden = !isTyping || classes.length < 2;
     if (isTyping) classes[cursor]?.scrollIntoView({ block: "nearest" });
-    const reading = state.n_embedded < state.n_images ? ` Reading images: ${percent(state.n_embedded / state.n_images)}.` : "";
-    write(byId("counts"), `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading || " Yours + predicted:"}`);
+    const reading = state.n_embedded < state.n_images ? ` Read: ${percent(state.n_embedded / state.n_images)}.` : "";
+    write(byId("counts"), `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading}`);
     showFigures(state);
   }
 

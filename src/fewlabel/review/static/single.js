@@ -1,6 +1,6 @@
 // One image at a time: the most useful with a spot check now and then, or a suspect label.
-import { setAside, showing } from "./acting.js";
-import { byId, captioned, element, percent, picture, tell, write } from "./dom.js";
+import { seenAgain, setAside, showing } from "./acting.js";
+import { byId, captioned, element, percent, picture, hint, write } from "./dom.js";
 import { call, fetched, hasClass, store } from "./store.js";
 import { zoom } from "./zoom.js";
 
@@ -71,9 +71,9 @@ async function showBeside(item) {
 async function toggleHeat() {
   const [item, isOn] = [current, byId("heat").ariaPressed !== "true"];
   if (!item) return;
-  if (item.picked === "audit") return tell("A spot check comes with no hint from the model.");
+  if (item.picked === "audit") return hint("A spot check comes with no hint from the model.");
   const shown = isOn ? picture(item, "heat") : large(item);
-  if (!(await shown.decode().then(() => true, () => false))) return tell("There is no heat map for this image yet.");
+  if (!(await shown.decode().then(() => true, () => false))) return hint("There is no heat map for this image yet.");
   if (current !== item) return;
   byId("stage").replaceChildren(shown);
   byId("heat").ariaPressed = String(isOn);
@@ -106,9 +106,10 @@ function singleView(own) {
       const [item, all] = [current, [...items, ...aside]];
       for (const { image } of all) unsaved.add(image);
       own.advance(false);
-      const { isSaved, isRefused } = await saving;
+      const { isSaved, isRefused, isWithdrawn } = await saving;
       for (const { image } of all) unsaved.delete(image);
       if (view.isOpen) isSaved || isRefused ? view.update() : own.present(item);
+      if (isWithdrawn) seenAgain();
     },
     skip: () => own.skip(view),
     keys: { " ": () => view.skip(), "+": toggleBurst, ",": toggleHeat },
@@ -148,6 +149,7 @@ const passedOver = new Set();
 let nLoads = 0;
 const checking = {
   async present(item) {
+    nLoads += 1;
     show(item, `You said "${item?.label}". Is that right?`, "No label looks wrong.");
     const why = item && (await fetched("why", { image: item.image }));
     if (!why || current !== item) return;

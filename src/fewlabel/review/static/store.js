@@ -66,13 +66,15 @@ function inTurn(send) {
 }
 
 /** Resolves once it is on disk, or has failed. It is sent only if `isMeant` resolves to true. */
-export function edit(action, values, description, isMeant = true) {
-  return inTurn(async () => {
+export async function edit(action, values, description, isMeant = true) {
+  const outcome = inTurn(async () => {
     if (!(await isMeant)) return {};
     const event = await call(action, values);
     if (event !== null) ownEvents.push(event);
     return { isSaved: true, words: `Saved: ${description}` };
   });
+  // The screen must go back before the next key, however slow the server is.
+  return (await isMeant) ? outcome : { isWithdrawn: true };
 }
 
 /** Takes back this tab's last edit, and not what another tab did since. */

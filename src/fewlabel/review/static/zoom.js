@@ -7,10 +7,14 @@ let current;
 
 function look(kind) {
   const shown = picture(current, kind);
-  shown.onerror = () => shown.replaceWith(element("p", { className: "muted" }, "That cannot be shown for this image yet."));
+  shown.onerror = () => {
+    if (shown.isConnected) write(shown.previousSibling, "That cannot be shown for this image yet.");
+    shown.remove();
+  };
   shown.onclick = () => byId("zoom-stage").classList.toggle("actual");
   byId("zoom-stage").classList.remove("actual");
-  byId("zoom-stage").replaceChildren(shown);
+  byId("zoom-stage").replaceChildren(element("p", { className: "muted" }, "Loading…"), shown);
+  shown.onload = () => shown.previousSibling?.remove();
   for (const button of dialog.querySelectorAll("[data-kind]")) button.ariaPressed = String(button.dataset.kind === kind);
 }
 
