@@ -186,7 +186,7 @@ def test_labelling_begins_while_images_are_still_read(page, example, fresh_cache
         page.goto(address)
         expect(page.locator("#stage img")).to_be_visible()
         type_class(page, "digit")
-        expect(page.locator("#counts")).to_contain_text("You labelled 1 of 600. Read: ")
+        expect(page.locator("#counts")).to_contain_text("You labelled 1 of 600. Reading")
 
 
 def test_finish_keeps_the_runs_method_and_corrections_saved_meanwhile(

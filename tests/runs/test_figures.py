@@ -1,9 +1,13 @@
 """Audits, counts, clearing and copies, through a run."""
 
+import html
+import re
+import shlex
 import shutil
 from xml.etree import ElementTree
 
 import numpy as np
+import onnxruntime
 import pytest
 from PIL import Image
 from support import clusters, copy_into, read_rows, write_rows
@@ -138,8 +142,12 @@ def test_clearing_asks_until_the_promise_holds_and_the_model_carries_it(tmp_path
     later = predict(one.run.folder, one.save("later.npz", slice(2200, None)))
     is_wanted = one.true_labels(later) == "b"
     assert later.cleared[is_wanted].mean() <= 0.1 < 0.7 < later.cleared[~is_wanted].mean()
-    elsewhere = clusters([200], 0.5, seed=1)[0]
+    elsewhere = -clusters([200], 0.5, seed=1)[0]
     assert not load(one.run.folder).cleared(np.r_[one.X[-200:], elsewhere]).any()
+
+    session = onnxruntime.InferenceSession(*export(one.run, "onnx", tmp_path / "model.onnx"))
+    [in_onnx] = session.run(["cleared"], {"vectors": one.X[2200:].astype("f4")})
+    assert np.mean(in_onnx == later.cleared) > 0.99
 
     one.save("pool.npz", slice(None))
     assert not one.run.fit().cleared.any()
@@ -176,3 +184,33 @@ def test_copies_are_named_and_not_scored_across_splits(example, tmp_path):
     why = result.explain("train/0/mistaken.png")
     assert why.flag == "suspect"
     assert f'labelled "1" as train/1/{learned[1].name}' in str(why)
+
+
+def test_a_collapse_is_named_with_its_column(tmp_path, capsys):
+    one = Sitting(tmp_path, [100, 100, 100], 1)
+    one.X[:, 7] = 1e5 + np.arange(300)
+    labels = {name: one.truth[name] for name in list(one.truth)[:30]}
+    write_rows(table := tmp_path / "t.csv", [{"file": n, "label": c} for n, c in labels.items()])
+    assert (
+        one.command(
+            "label", one.save("wide.npz", slice(None)), "--labels", table, "-o", tmp_path / "r"
+        )
+        == 0
+    )
+    assert "Column 7 of the vectors" in capsys.readouterr().out
+
+
+def test_the_reports_commands_can_be_pasted_and_predict_shows_examples(example, tmp_path, capsys):
+    images, later = tmp_path / "my images", tmp_path / "later"
+    copied = copy_into(images, example.paths[:120])
+    copy_into(later, example.paths[120:160])
+    label(images, {p.name: example.truth[p.name] for p in copied[:30]}, out=tmp_path / "a run")
+    result = predict(tmp_path / "a run", later, out=tmp_path / "next")
+    assert all(result.thumbnail(one.file_name) for one in result.explain("125.png").examples)
+    assert "given: " in (tmp_path / "next/report.html").read_text("utf-8")
+    for run in ("a run", "next"):
+        steps = re.search("<ol>.*</ol>", (tmp_path / run / "report.html").read_text("utf-8"))[0]
+        commands = [shlex.split(html.unescape(c))[1:] for c in re.findall("<code>(.*?)</", steps)]
+        for words in commands[::-1]:
+            assert words[0] == "review" or main(words) == 0
+        assert "The nearest given labels" in capsys.readouterr().out

@@ -211,11 +211,11 @@ def test_own_columns_stay_with_any_title_or_none(example, run, tmp_path):
     shutil.copy(table, stale := tmp_path / "stale.csv")
     rows = [row | {"folder": "Trip", "": "007"} for row in read_rows(table)]
     assert relabelled(example, table, rows) == labels
-    rows = [row | {"column K": "7"} for row in read_rows(table)]
+    rows = [row | {"column L": "7"} for row in read_rows(table)]
     rows[0]["folder"] = ""
     assert relabelled(example, table, rows) == labels
     label(example.vectors, stale, out=table.parent)
-    cells = [(row["folder"], row["column K"]) for row in read_rows(table)]
+    cells = [(row["folder"], row["column L"]) for row in read_rows(table)]
     assert cells == [("", "007")] + [("Trip", "007")] * 599
 
 

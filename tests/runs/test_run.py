@@ -70,7 +70,7 @@ def test_ask_give_fit_write(month, tmp_path):
     files = {path: path.read_bytes() for path in run.folder.iterdir()}
     result = Run("run").fit()
     assert {path: path.read_bytes() for path in run.folder.iterdir()} == files
-    assert sorted(result.given.picked.values()) == ["random"] * 3 + ["suggested"] * 9
+    assert sorted(result.given.picked.values()) == ["audit"] * 3 + ["suggested"] * 9
     assert (result.summary["method"], share_right(result, truth) > 0.8) == ("hp", True)
     late = next(name for name in truth if name not in run.labels)
     run.give({late: "late"})

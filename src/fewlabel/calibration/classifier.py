@@ -80,15 +80,22 @@ class DoubtingClassifier(PartlyLabelledClassifier, ABC):
         self.transduction_ = self.classes_[answers]
 
 
+ANSWERED_ALONE = 2
+"""In `model_led`: a guess that was put to the person by itself. Such images are asked for because
+the other labels say little about them, so they give little away."""
+
+
 def evidence_among(
     model_led: ArrayLike | None, codes: IntArray, rows: IntArray
 ) -> tuple[BoolArray, BoolArray]:
     """Of the labelled `rows`: those that may be tested on, and those that a test may learn from.
 
     A label that repeats a prediction carries the labels behind that prediction, so it would give
-    away the very row that is held out. It is learned from only where its class has no other.
+    away the very row that is held out. It is learned from only where its class has no other, or
+    where it is marked `ANSWERED_ALONE`.
     """
     if model_led is not None and np.shape(model_led) != codes.shape:
         raise FewLabelError(f"model_led needs one True or False for each of the {len(codes)} rows.")
-    usable = np.ones(len(rows), bool) if model_led is None else ~np.asarray(model_led, bool)[rows]
-    return usable, usable | ~np.isin(codes[rows], codes[rows][usable])
+    marks = np.zeros(len(rows), int) if model_led is None else np.asarray(model_led, int)[rows]
+    teaches = (marks == 0) | (marks == ANSWERED_ALONE)
+    return marks == 0, teaches | ~np.isin(codes[rows], codes[rows][teaches])

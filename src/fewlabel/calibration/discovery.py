@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.inference.classifier import Calibration
 from fewlabel.neighbours.graphs import averaging
 from fewlabel.neighbours.search import nearest
 
@@ -72,3 +73,13 @@ def groups_in_pool(
     if len(rows):
         groups[strangest] = find_groups(positions_of(strangest), labelled, codes, len(rows))
     return groups
+
+
+def groups_beside(
+    calibration: Calibration,
+    novelty: FloatArray,
+    known: IntArray,
+    positions_of: Callable[[IntArray], FloatArray],
+) -> IntArray:
+    labelled = calibration.references, calibration.reference_codes
+    return groups_in_pool(novelty, known, *labelled, positions_of)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.labels import UNLABELLED
 
 # A class must have these shares of the answers, and of the rows labelled as other classes. Sound
 # fits, also of pools that are 99% one class, give nearly all labelled rows their own class.
@@ -35,7 +34,7 @@ def collapse(probabilities: FloatArray, codes: IntArray, vectors: NDArray[Any]) 
     A pool may truly be nearly all one class. The sign of a collapse is that this class also takes
     the rows that the model was told are of others.
     """
-    answers, is_labelled = probabilities.argmax(axis=1), codes != UNLABELLED
+    answers, is_labelled = probabilities.argmax(axis=1), codes >= 0
     if is_labelled.all():
         return None
     code = int(np.bincount(answers[~is_labelled]).argmax())

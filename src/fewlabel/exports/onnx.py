@@ -115,6 +115,8 @@ def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Pr
         graph.output("novelty", doubts.novelty, np.float32, ["n"])
         graph.output("novel", doubts.is_novel, np.bool_, ["n"])
         graph.output("unsure", doubts.is_unsure, np.bool_, ["n"])
+        if model.clearing:
+            graph.output("cleared", model.clearing.is_dull(doubts, n_classes, xp), np.bool_, ["n"])
     else:
         graph.output("probabilities", xp.softmax(scores), np.float32, ["n", n_classes])
     whole = graph.model(classes=json.dumps(model.classes), preprocessing=json.dumps(preprocessing))

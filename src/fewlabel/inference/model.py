@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, first_not_finite
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import ImageEmbedder
 from fewlabel.errors import FewLabelError
 from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Embeddings, Recipe
-from fewlabel.inference.classifier import Assessment, Calibration, Classifier
+from fewlabel.inference.classifier import Assessment, Calibration, Classifier, Doubts
 from fewlabel.inference.focus import Focus, Gate
 from fewlabel.progress import SILENT, Progress
 
@@ -29,9 +30,9 @@ class Answer(NamedTuple):
     novelty: float
 
 
-def chance_of_others(probabilities: FloatArray, code: int) -> FloatArray:
+def chance_of_others(probabilities: Rows, code: int, n_classes: int) -> Rows:
     """Summed, since one less the class's own would round to nothing."""
-    return probabilities @ (np.arange(probabilities.shape[1]) != code).astype(np.float32)
+    return probabilities @ (np.arange(n_classes) != code).astype(np.float32)
 
 
 @dataclass
@@ -45,9 +46,14 @@ class Clearing:
     novel_share: float
     """Of the pool. Many more novel images than that show that the assumption has failed."""
 
+    def is_dull(self, answers: Assessment | Doubts, n_classes: int, xp: Arithmetic = NUMPY) -> Rows:
+        """Each image by itself, with no test for drift."""
+        others = chance_of_others(answers.probabilities, self.code, n_classes)
+        return xp.as_numbers(others < self.below) > xp.as_numbers(answers.novelty > 1)
+
     def cleared(self, answers: Assessment) -> BoolArray:
-        is_low = chance_of_others(answers.probabilities, self.code) < self.below
-        return is_low & (answers.novelty <= 1) & (not self.has_drifted(answers.novelty))
+        is_dull = self.is_dull(answers, answers.probabilities.shape[1])
+        return is_dull & (not self.has_drifted(answers.novelty))
 
     def has_drifted(self, novelty: FloatArray) -> bool:
         expected = (2 * self.novel_share + _NOVEL_TOLERATED) * len(novelty)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.calibration.classifier import DoubtingClassifier
 from fewlabel.files.images import AnyImage
 from fewlabel.files.vectors import Recipe
@@ -24,7 +24,7 @@ class Lesson:
     vectors: FloatArray
     """With no columns, for a method that needs pixels."""
     codes: IntArray
-    model_led: BoolArray | None = None
+    model_led: IntArray | None = None
     images: Sequence[AnyImage] = ()
     recipe: Recipe | None = None
     subjects: Subjects | None = None

@@ -138,7 +138,7 @@ def clear(
     if (hits_allowed := check.hits_allowed()) >= 0:
         unused = sample.tainted | draws.accepted_in_bulk
         chances = cross_fit(np.arange(len(codes)), sample.in_range, unused)
-        scores = chance_of_others(chances, code)
+        scores = chance_of_others(chances, code, chances.shape[1])
         hits = scores[(is_wanted & sample.answered) | sample.skipped]
         is_low = scores < clearing.pile_limit(hits, hits_allowed)
         done.cleared = is_low & looks_dull & is_open & ~sample.skipped

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.calibration.classifier import ANSWERED_ALONE
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
@@ -37,8 +38,10 @@ def encode(
     return classes, np.array([positions.get(label, UNLABELLED) for label in labels])
 
 
-def model_led_among(given: GivenLabels, names: list[str], teachers: Teachers) -> np.ndarray:
-    return np.array([*(given.picked.get(n) == Picked.REVIEWED for n in names), *teachers.model_led])
+def model_led_among(given: GivenLabels, names: list[str], teachers: Teachers) -> IntArray:
+    marks = {name: ANSWERED_ALONE for name, how in given.picked.items() if how == Picked.REVIEWED}
+    marks |= dict.fromkeys(given.accepted_in_bulk(), True)
+    return np.array([*(marks.get(name, False) for name in names), *teachers.model_led], int)
 
 
 def require_labelled_classes(classes: list[str], fewest: int) -> None:

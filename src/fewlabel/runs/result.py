@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_lengths
-from fewlabel.calibration.discovery import NO_GROUP, groups_in_pool
+from fewlabel.calibration.discovery import NO_GROUP, groups_beside
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.errors import FewLabelError
 from fewlabel.estimates.estimate import Estimate
@@ -237,8 +237,7 @@ class Result:
         known = np.union1d(
             known[known < len(self.file_names)], self.model.background_among(self.probabilities)
         )
-        labelled = calibration.references, calibration.reference_codes
-        return groups_in_pool(self.novelty, known, *labelled, self.positions)
+        return groups_beside(calibration, self.novelty, known, self.positions)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.file_names)} images in {len(self.classes)} classes>"

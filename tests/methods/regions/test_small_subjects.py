@@ -153,7 +153,8 @@ def test_the_page_learns_from_patches(trap, page, tmp_path):
         )
         expect(page.locator("#counts")).not_to_contain_text("Reading")
         page.click("#finish")
-        expect(page.locator("#finish-text")).to_contain_text("patches, since")
+        expect(page.locator("#finish-title")).to_have_text("Every image has a label")
+    assert "patches, since" in (tmp_path / "run/report.html").read_text("utf-8")
 
 
 def test_a_lone_odd_token_keeps_a_patch_of_its_own():

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, checked
 from fewlabel.calibration.chart import charted_among
 from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
-from fewlabel.calibration.discovery import groups_in_pool
+from fewlabel.calibration.discovery import groups_beside
 from fewlabel.calibration.doubts import suspects
 from fewlabel.calibration.fitting import PoolScores, fit_calibration
 from fewlabel.calibration.held_out import HeldOut
@@ -66,10 +66,11 @@ class FewLabelClassifier(DoubtingClassifier):
 
     def new_groups(self) -> IntArray:
         """Per fitted row, its group of rows that are unlike every labelled class, or -1."""
-        labelled = self.calibration_.references, self.calibration_.reference_codes
-        return groups_in_pool(
-            self.novelty_, self.held_out_.rows, *labelled, self.pool_.positions_of
-        )
+        return groups_beside(self.calibration_, self.novelty_, self._known(), self.pool_.positions_of)
+
+    def _known(self) -> IntArray:
+        """The rows that cannot be of a new class."""
+        return self.held_out_.rows
 
     def relabel(self, y: ArrayLike, model_led: ArrayLike | None = None) -> Self:
         """Learn other labels for the fitted rows. It is quick, since the pool's shape is kept."""

@@ -46,12 +46,8 @@ class _GatedClassifier(FewLabelClassifier):
         self.gate_ = _rank_matched(gate, gate.log_odds(sampled), strength[pool.sample], share)
         return lambda scores, rows: self.gate_.gated(scores, strength[rows])
 
-    def new_groups(self) -> IntArray:
-        known = np.union1d(
-            self.held_out_.rows, self.gate_.background_among(self.label_distributions_)
-        )
-        labelled = self.calibration_.references, self.calibration_.reference_codes
-        return groups_in_pool(self.novelty_, known, *labelled, self.pool_.positions_of)
+    def _known(self) -> IntArray:
+        return np.union1d(super()._known(), self.gate_.background_among(self.label_distributions_))
 
     def fitted(self) -> Classifier:
         return replace(super().fitted(), scorer=self.gate_)

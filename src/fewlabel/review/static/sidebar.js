@@ -81,7 +81,7 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
     byId("first-class").hidden = classes.length > 0;
     byId("completing").hidden = !isTyping || classes.length < 2;
     if (isTyping) classes[cursor]?.scrollIntoView({ block: "nearest" });
-    const reading = state.n_embedded < state.n_images ? ` Read: ${percent(state.n_embedded / state.n_images)}.` : "";
+    const reading = state.n_embedded < state.n_images ? ` Reading: ${percent(state.n_embedded / state.n_images)}.` : "";
     write(byId("counts"), `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading}`);
     showFigures(state);
   }
