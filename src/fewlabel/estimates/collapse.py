@@ -1,4 +1,4 @@
-"""Noticing a fit that gives most images one class, whatever they show."""
+"""Noticing a fit that gives most images one class, and vectors that would lead to one."""
 
 from typing import Any, NamedTuple
 
@@ -10,12 +10,11 @@ from fewlabel.arrays import FloatArray, IntArray
 # A class must have these shares of the answers, and of the rows labelled as other classes. Sound
 # fits, also of pools that are 99% one class, give nearly all labelled rows their own class.
 _OF_ANSWERS, _OF_OTHERS = 0.8, 0.5
-# Less of both is enough where a column explains it.
-_WITH_COLUMN = 0.3
 # Fewer rows than this may just have wrong labels.
 _FEWEST_TAKEN = 3
-# Of the vectors' squared length. No column of a network's output comes near.
-_DROWNING_SHARE = 0.9
+# Of the vectors' variance. No column of a network's output comes near, and one that does can halve
+# the accuracy before any class takes over.
+_DROWNING_SHARE, _FEWEST_COLUMNS = 0.9, 8
 _MAX_ROWS = 2000
 
 
@@ -40,15 +39,12 @@ def collapse(probabilities: FloatArray, codes: IntArray, vectors: NDArray[Any]) 
     code = int(np.bincount(answers[~is_labelled]).argmax())
     share = float(np.mean(answers[~is_labelled] == code))
     taken = answers[is_labelled & (codes != code)] == code
-    if taken.sum() < _FEWEST_TAKEN or min(share, taken.mean()) < _WITH_COLUMN:
-        return None
+    has_collapsed = taken.sum() >= _FEWEST_TAKEN and share >= _OF_ANSWERS and taken.mean() >= _OF_OTHERS
     column = _drowning_column(vectors)
-    if column is None and (share < _OF_ANSWERS or taken.mean() < _OF_OTHERS):
-        return None
-    return Collapse(code, share, column)
+    return Collapse(code, share, column) if has_collapsed or column is not None else None
 
 
 def _drowning_column(vectors: NDArray[Any]) -> int | None:
-    squares = (np.asarray(vectors[:: 1 + len(vectors) // _MAX_ROWS], float) ** 2).sum(axis=0)
-    is_drowning = len(squares) > 1 and squares.max() > _DROWNING_SHARE * squares.sum()
-    return int(squares.argmax()) if is_drowning else None
+    variances = np.asarray(vectors[:: 1 + len(vectors) // _MAX_ROWS], float).var(axis=0)
+    is_drowning = variances.max() > _DROWNING_SHARE * variances.sum()
+    return int(variances.argmax()) if is_drowning and len(variances) >= _FEWEST_COLUMNS else None

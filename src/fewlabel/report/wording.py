@@ -121,12 +121,13 @@ def clearing_sentences(summary: dict[str, Any]) -> list[str]:
 def collapse_sentences(summary: dict[str, Any]) -> list[str]:
     if not (found := summary["collapse"]):
         return []
-    cause = "The vectors may not tell these classes apart, or many labels may be wrong."
+    taken = f'"{found["class"]}" got {percent(found["share"])} of the predictions'
     if (column := found["column"]) is not None:
-        cause = f"Column {column} of the vectors (from 0) drowns all others: scale it, or drop it."
+        cause = f"Column {column} of the vectors (from 0) drowns all others"
+        return [f"{cause}, and {taken}. Scale that column, or drop it."]
     return [
-        f'The fit has collapsed: "{found["class"]}" got {percent(found["share"])} of the '
-        f"predictions, and takes images that you labelled otherwise. {cause}"
+        f"The fit has collapsed: {taken}, and takes images that you labelled otherwise. The "
+        "vectors may not tell these classes apart, or many labels may be wrong."
     ]
 
 
