@@ -59,11 +59,13 @@ class Draws:
     digests: Sequence[str]
     given: GivenLabels
     history: History = field(default_factory=History)
+    measures: bool = True
+    """False where no figure is wanted, which spares the fits that test on the audit."""
 
     @classmethod
-    def of(cls, embedded: Embeddings, held: Holdings) -> "Draws":
-        names = embedded.file_names
-        return cls(names, embedded.digests or names, held.given(), History.of(held.ledger))
+    def of(cls, embedded: Embeddings, held: Holdings, measures: bool = True) -> "Draws":
+        names, history = embedded.file_names, History.of(held.ledger)
+        return cls(names, embedded.digests or names, held.given(), history, measures)
 
     @cached_property
     def keys(self) -> Keys:
@@ -117,7 +119,7 @@ class Draws:
 
     @cached_property
     def audit(self) -> Audit:
-        rounds = sorted(self._rounds(), key=lambda one: one.at)
+        rounds = sorted(self._rounds(), key=lambda one: one.at) if self.measures else []
         return weigh(
             rounds, labelled_at=self.labelled_at, is_evidence=self.is_evidence, cohorts=self.cohorts
         )

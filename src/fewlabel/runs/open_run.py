@@ -186,7 +186,10 @@ class OpenRun:
         has_model = len(self.begin()) > 1
         held, options = self.holdings, self.look()
         embedded = self.embed(options)
-        teachers, draws = teachers_for(held, embedded, options), Draws.of(embedded, held)
+        teachers, draws = (
+            teachers_for(held, embedded, options),
+            Draws.of(embedded, held, measures=False),
+        )
         asker, size = Asker(held.ledger, embedded, teachers, draws), len(embedded.file_names)
 
         def result(goal: tuple[str, float] | None) -> "Result":
@@ -228,7 +231,7 @@ class OpenRun:
             f"{some_of(sorted(classes), 8)}."
         )
 
-    def fit(self, embedded: Embeddings | None = None) -> "Result":
+    def fit(self, embedded: Embeddings | None = None, *, measures: bool = True) -> "Result":
         """`embedded` spares a caller that has all images' vectors from making them again."""
         from fewlabel.runs.draws import Draws
         from fewlabel.runs.learning import learn, require_labelled_classes
@@ -245,7 +248,7 @@ class OpenRun:
         if method.needs_pixels and options.ray:
             raise FewLabelError(f"--method {method.name} trains on one machine. Leave --ray out.")
         require_labelled_classes(self.begin(), method.fewest_classes)
-        goal = self.goal()
+        goal = self.goal() if measures else None
         if method.needs_pixels:
             embedded = self._noting_unreadable(self.source.readable(options))
         elif embedded and embedded.recipe:
@@ -254,7 +257,7 @@ class OpenRun:
             embedded = self.embed(options := self.look())
         teachers = teachers_for(held, embedded, options)
         checkpoint = self.folder and self.folder / run_folder.CHECKPOINT
-        draws = Draws.of(embedded, held)
+        draws = Draws.of(embedded, held, measures)
         result = learn(
             method, self.source, embedded, draws, teachers, goal=goal, checkpoint=checkpoint
         )

@@ -109,7 +109,7 @@ def explain_in_run(run: Path, file_names: list[str], progress: Progress) -> list
         if unknown := [name for name in file_names if name not in opened.source.rows]:
             raise FewLabelError(f'No image is named "{unknown[0]}". See file_name in labels.csv.')
         if summary.get("method") not in ("predict", "cospace"):
-            result = opened.fit()
+            result = opened.fit(measures=False)
         else:
             origin = Path(summary.get("model") or run)
             is_same = (origin / run_folder.MODEL).is_file() and filecmp.cmp(
