@@ -39,7 +39,9 @@ def collapse(probabilities: FloatArray, codes: IntArray, vectors: NDArray[Any]) 
     code = int(np.bincount(answers[~is_labelled]).argmax())
     share = float(np.mean(answers[~is_labelled] == code))
     taken = answers[is_labelled & (codes != code)] == code
-    has_collapsed = taken.sum() >= _FEWEST_TAKEN and share >= _OF_ANSWERS and taken.mean() >= _OF_OTHERS
+    has_collapsed = (
+        taken.sum() >= _FEWEST_TAKEN and share >= _OF_ANSWERS and taken.mean() >= _OF_OTHERS
+    )
     column = _drowning_column(vectors)
     return Collapse(code, share, column) if has_collapsed or column is not None else None
 

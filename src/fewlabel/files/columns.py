@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewlabel.errors import FewLabelError, some_of
 from fewlabel.files import row_keys
-from fewlabel.files.folders import looks_like_image
+from fewlabel.files.kinds import looks_like_image
 from fewlabel.files.sheets import Row
 
 # In order of preference, and without case or punctuation.

@@ -7,19 +7,12 @@ from pathlib import Path
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels, Picked
+from fewlabel.files.kinds import looks_like_image
 
-IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".webp"),
-    *(".avif", ".heic", ".heif", ".hif", ".gif", ".bmp", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
-)
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
 _UNLABELLED_FOLDERS = {"unlabelled", "unlabeled", "_unlabelled", "_unlabeled"}
 _TRAINING_SPLITS = {"train", "training"}
 _SPLITS = _TRAINING_SPLITS | {"val", "valid", "validation", "dev", "eval", "test", "testing"}
-
-
-def looks_like_image(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def find_images(folder: Path) -> tuple[list[str], dict[str, str]]:

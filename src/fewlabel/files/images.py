@@ -17,7 +17,7 @@ from fewlabel.files import rasters
 from fewlabel.files.atomic import open_regular, sha256
 
 # Pillow knows more formats, but some of them start other programs, such as Ghostscript.
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM")
 _NEARLY_WHITE = 235
 
 pi_heif.register_heif_opener()
@@ -134,7 +134,7 @@ def _read(file: BinaryIO, rendering: Rendering, at_least: int | None) -> Image.I
         picture = rasters.read_tiff(file, rendering.value_range, rendering.bands)
     if picture is None:
         # Given a path, Pillow maps some TIFFs into memory, and then misreads the turned ones.
-        picture = Image.open(file, formats=_FORMATS)
+        picture = Image.open(file, formats=FORMATS)
         rasters.require_within_limit(picture.width * picture.height)
         if at_least:
             picture.draft("RGB", (at_least, at_least))

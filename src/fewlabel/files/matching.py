@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fewlabel.files import label_studio
-from fewlabel.files.folders import looks_like_image
+from fewlabel.files.kinds import looks_like_image
 
 
 def _key(path: str) -> str:

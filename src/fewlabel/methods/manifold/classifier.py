@@ -66,7 +66,9 @@ class FewLabelClassifier(DoubtingClassifier):
 
     def new_groups(self) -> IntArray:
         """Per fitted row, its group of rows that are unlike every labelled class, or -1."""
-        return groups_beside(self.calibration_, self.novelty_, self._known(), self.pool_.positions_of)
+        return groups_beside(
+            self.calibration_, self.novelty_, self._known(), self.pool_.positions_of
+        )
 
     def _known(self) -> IntArray:
         """The rows that cannot be of a new class."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.calibration.discovery import groups_in_pool
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.temperature import sharpness_for
 from fewlabel.inference.classifier import Classifier
