@@ -62,7 +62,7 @@ class Embedder:
         self.recipe = recipe or recipe_for(options, cache, progress)
         self._cache, self._options, self._progress = cache, options, progress
         self._n_cores = n_cores or usable_cores()
-        self._key_prefix = f"2 {self.recipe.to_json()}"  # the number rises when decoding changes
+        self._key_prefix = f"3 {self.recipe.to_json()}"  # the number rises when decoding changes
         self._started: tuple[Runtime, Decoder] | FewLabelError | None = None
         self._starting = threading.Lock()
 

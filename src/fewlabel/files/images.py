@@ -3,21 +3,38 @@
 import hashlib
 import io
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageStat, UnidentifiedImageError
 
 from fewlabel.arrays import Pixels
 from fewlabel.errors import FewLabelError
-from fewlabel.files import rasters
+from fewlabel.files import clips, deep, rasters, raw
 from fewlabel.files.atomic import open_regular, sha256
+from fewlabel.files.kinds import RAW_SUFFIXES, VIDEO_SUFFIXES
+from fewlabel.files.repairs import REPAIRABLE, repaired
 
 # Pillow knows more formats, but some of them start other programs, such as Ghostscript.
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM")
+FORMATS = (
+    *("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF", "JPEG2000", "PPM"),
+    *("PSD", "QOI", "PCX", "SGI", "TGA"),
+)
+# By EXIF orientation. Pillow's exif_transpose writes all tags back, and fails on a mistyped one.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_HOLDING_ORIENTATION = ("exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp")
 _NEARLY_WHITE = 235
 
 pi_heif.register_heif_opener()
@@ -93,7 +110,7 @@ def content_digest(image: AnyImage) -> str:
     if isinstance(image, np.ndarray):
         form: object = image.shape, image.dtype.str
     else:
-        turn, clear = image.getexif().get(ExifTags.Base.Orientation), image.info.get("transparency")
+        turn, clear = _orientation(image), image.info.get("transparency")
         form = image.size, image.mode, image.getpalette(), turn, clear
     return hashlib.sha256(repr(form).encode() + image.tobytes()).hexdigest()
 
@@ -105,8 +122,9 @@ def decode(image: AnyImage, rendering: Rendering, at_least: int | None = None) -
             return _to_rgb(rasters.from_array(image, rendering.value_range))
         if isinstance(image, Image.Image):
             return _to_rgb(_upright(image.copy(), rendering, image))
+        suffix = image.suffix.lower() if isinstance(image, Path) else ""
         with open_regular(image) if isinstance(image, Path) else io.BytesIO(image) as file:
-            return _to_rgb(_read(file, rendering, at_least))
+            return _to_rgb(_read(file, suffix, rendering, at_least))
     except MemoryError:
         raise
     except Exception as error:  # on damaged files, decoders raise errors of every kind
@@ -125,31 +143,70 @@ def describe_failure(error: Exception) -> str:
     return f"damaged or cut short ({' '.join(str(error).split()) or type(error).__name__})"
 
 
-def _read(file: BinaryIO, rendering: Rendering, at_least: int | None) -> Image.Image:
+def _read(file: BinaryIO, suffix: str, rendering: Rendering, at_least: int | None) -> Image.Image:
     if not (head := file.read(32)):
         raise FewLabelError("the file is empty")
     file.seek(0)
-    picture = None
+    if raw.is_raw(file, head, suffix):
+        return raw.read_raw(file, at_least)
+    if clips.is_clip(head):
+        return clips.read_clip(file)
+    if deep.is_jpeg_xl(head):
+        return rasters.from_array(deep.jpeg_xl_values(file.read()), rendering.value_range)
     if rasters.is_tiff(head):
-        picture = rasters.read_tiff(file, rendering.value_range, rendering.bands)
-    if picture is None:
-        # Given a path, Pillow maps some TIFFs into memory, and then misreads the turned ones.
-        picture = Image.open(file, formats=FORMATS)
-        rasters.require_within_limit(picture.width * picture.height)
-        if at_least:
-            picture.draft("RGB", (at_least, at_least))
-        picture.load()
-        if rasters.is_deep_png(head):
-            picture = rasters.read_deep_png(file, rendering.value_range, picture)
+        return _read_tiff(file, rendering)
+    try:
+        return _read_with_pillow(file, rendering, at_least)
+    except (FewLabelError, MemoryError, Image.DecompressionBombError):
+        raise
+    except Exception as error:
+        file.seek(0)
+        if head.startswith(REPAIRABLE):
+            if whole := repaired(file.read()):
+                return _read_with_pillow(io.BytesIO(whole), rendering, at_least)
+        elif isinstance(error, UnidentifiedImageError):
+            if suffix in RAW_SUFFIXES:
+                return raw.read_raw(file, at_least)
+            if suffix in VIDEO_SUFFIXES:
+                return clips.read_clip(file)
+        raise
+
+
+def _read_tiff(file: BinaryIO, rendering: Rendering) -> Image.Image:
+    """tifffile takes compressions, and mistyped tags, that Pillow refuses."""
+    if rasters.is_ordinary_tiff(file):
+        with suppress(Exception):
+            return _read_with_pillow(file, rendering, None)
+    picture = rasters.read_tiff(file, rendering.value_range, rendering.bands)
     return _upright(picture, rendering, picture)
 
 
+def _read_with_pillow(file: BinaryIO, rendering: Rendering, at_least: int | None) -> Image.Image:
+    # Given a path, Pillow maps some TIFFs into memory, and then misreads the turned ones.
+    opened = Image.open(file, formats=FORMATS)
+    rasters.require_within_limit(opened.width * opened.height)
+    if (values := deep.deep_values(file, opened)) is not None:
+        return _upright(rasters.from_array(values, rendering.value_range), rendering, opened)
+    if at_least:
+        opened.draft("RGB", (at_least, at_least))
+    opened.load()
+    return _upright(opened, rendering, opened)
+
+
+def _orientation(picture: Image.Image) -> int | None:
+    with suppress(Exception):  # on damaged metadata, Pillow raises errors of every kind
+        return picture.getexif().get(ExifTags.Base.Orientation)
+    return None
+
+
 def _upright(picture: Image.Image, rendering: Rendering, original: Image.Image) -> Image.Image:
-    turn = original.getexif().get(ExifTags.Base.Orientation, 1)
+    turn = _TURNS.get(_orientation(original) or 1)
     if picture.mode[0] in "IF":
         picture = rasters.from_array(np.asarray(picture), rendering.value_range)
-    if turn != 1:
-        ImageOps.exif_transpose(rasters.oriented_as(picture, turn), in_place=True)
+    if turn is not None:
+        picture = picture.transpose(turn)
+        for key in _HOLDING_ORIENTATION:  # or it would be turned again when it is given back
+            picture.info.pop(key, None)
     return picture
 
 

@@ -1,8 +1,9 @@
 """Files that hold measurements rather than colours: more than 8 bits, floats, or extra bands."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,12 @@ from PIL import ExifTags, Image
 
 from fewlabel.arrays import Pixels, blocks
 from fewlabel.errors import FewLabelError
+from fewlabel.files.atomic import open_regular
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPage
+
+    from fewlabel.files.images import Rendering
 
 MAX_PIXELS = 210_000_000
 MAX_RASTER_BYTES = 2_000_000_000
@@ -17,8 +24,12 @@ TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; cut it 
 
 _SAMPLES_FOR_RANGE = 1_000_000
 _GDAL_NODATA = 42113
+_OVERVIEW_OR_MASK = 0b101  # bits of the tag NewSubfileType
+_DECODED_TO_RGB = (6, 7, 33003, 33005, 34712, 34892)  # the compressions JPEG and JPEG 2000
+_PILLOW_MODES = {("SEPARATED", 4): "CMYK", ("YCBCR", 3): "YCbCr"}
 
 ValueRange = tuple[float, float] | None
+Bands = tuple[int, int, int] | None
 
 
 def require_within_limit(n_pixels: int) -> None:
@@ -28,19 +39,6 @@ def require_within_limit(n_pixels: int) -> None:
 
 def is_tiff(head: bytes) -> bool:
     return head[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-
-
-def is_deep_png(head: bytes) -> bool:
-    """Of a 16-bit colour PNG Pillow keeps the high bytes, which for a 12-bit camera are black."""
-    return head.startswith(b"\x89PNG") and head[24:25] == b"\x10"
-
-
-def read_deep_png(file: BinaryIO, value_range: ValueRange, shallow: Image.Image) -> Image.Image:
-    import imagecodecs
-
-    file.seek(0)
-    picture = from_array(imagecodecs.png_decode(file.read()), value_range)
-    return oriented_as(picture, shallow.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def from_array(pixels: NDArray[Any], value_range: ValueRange) -> Image.Image:
@@ -58,54 +56,156 @@ def from_array(pixels: NDArray[Any], value_range: ValueRange) -> Image.Image:
     return _picture(values, value_range, has_alpha=values.shape[2] in (2, 4))
 
 
-def read_tiff(
-    file: BinaryIO, value_range: ValueRange, bands: tuple[int, int, int] | None
-) -> Image.Image | None:
-    """The first page, or None for an ordinary picture, whose colour models Pillow knows best."""
+def open_tiff(file: BinaryIO) -> "TiffFile":
     import tifffile
 
-    with tifffile.TiffFile(file, name="image.tif") as tiff:
+    file.seek(0)
+    # OME metadata may name other files, and a vector is cached by the content of this one alone.
+    return tifffile.TiffFile(file, name="image.tif", _multifile=False)
+
+
+def is_ordinary_tiff(file: BinaryIO) -> bool:
+    """An 8-bit grey picture, or one in a colour model that Pillow knows best."""
+    with open_tiff(file) as tiff:
         page = tiff.pages.first
+        is_plain_grey = page.dtype in (np.uint8, np.bool_) and page.samplesperpixel == 1
+        is_ordinary = is_plain_grey or _model(page) not in ("MINISBLACK", "MINISWHITE", "RGB")
+        return is_ordinary and _n_channel_pages(tiff) == 1
+
+
+def read_tiff(file: BinaryIO, value_range: ValueRange, bands: Bands) -> Image.Image:
+    """The first page, or the first page of each channel."""
+    with open_tiff(file) as tiff:
+        page, n_pages = tiff.pages.first, _n_channel_pages(tiff)
+        model, n_bands = _model(page), n_pages * page.samplesperpixel
         require_within_limit(page.imagewidth * page.imagelength)
-        model, n_bands = tifffile.PHOTOMETRIC(page.photometric).name, page.samplesperpixel
-        shallow = page.dtype in (np.uint8, np.bool_)
-        if model not in ("MINISBLACK", "MINISWHITE", "RGB") or (shallow and n_bands == 1):
-            return None
         if n_bands > 4 and bands is None:
             raise FewLabelError(f"has {n_bands} bands; pick three, for example --bands 4 3 2")
         if n_bands > 1 and bands is not None and max(bands) > n_bands:
             raise FewLabelError(f"has {n_bands} bands, but --bands asks for band {max(bands)}")
-        if page.nbytes > MAX_RASTER_BYTES:
+        if page.nbytes * min(n_pages, 3) > MAX_RASTER_BYTES:
             raise FewLabelError(f"holds over {MAX_RASTER_BYTES // 10**9} GB; cut it into tiles")
-        values = page.asarray(maxworkers=1).reshape(page.shaped)[:, 0]
-        # tifffile's axes are now (planar bands, height, width, interleaved bands).
-        values = values[0] if len(values) == 1 else np.moveaxis(values[..., 0], 0, 2)
+        shown = [band - 1 for band in _shown_bands(n_bands, n_pages, bands)]
         no_data = page.nodata if _GDAL_NODATA in page.tags else None
-        has_alpha = n_bands in (2, 4) and any(page.extrasamples) and bands is None
         orientation = page.tags.valueof("Orientation", 1)
+        if n_pages > 1:
+            picture = _picture(_channel_values(tiff, shown), value_range, False, no_data)
+            return oriented_as(picture, orientation)
+        values = _page_values(page)
+        if model not in ("MINISBLACK", "MINISWHITE", "RGB"):
+            return oriented_as(_in_colour_model(page, values, value_range), orientation)
+        has_alpha = bands is None and _has_alpha(page, values)
 
-    if has_alpha:
-        # Many writers call any fourth band alpha. Infrared, unlike alpha, is hardly ever opaque.
-        has_alpha = np.mean(values[..., -1] == _full_scale(values)) > 0.01
-    if bands is not None and n_bands > 1:
-        values = values[..., [band - 1 for band in bands]]
-    elif not has_alpha:
-        values = values[..., : 3 if n_bands >= 3 else 1]
-    picture = _picture(values, value_range, has_alpha, no_data)
+    picture = _picture(values if has_alpha else values[..., shown], value_range, has_alpha, no_data)
     if model == "MINISWHITE":
         picture = picture.point(lambda level: 255 - level)
-    return oriented_as(picture, int(orientation))
+    return oriented_as(picture, orientation)
 
 
-def has_unshown_bands(path: Path) -> bool:
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        return False
-    import tifffile
+def viewing_note(path: Path, rendering: "Rendering") -> str | None:
+    """One sentence on how a TIFF was seen, where that is not simply all of it as it is."""
+    # On damaged files, tifffile raises errors of every kind.
+    with suppress(Exception), open_regular(path) as file:
+        if is_tiff(file.read(4)):
+            with open_tiff(file) as tiff:
+                clauses = _note_on_bands(tiff, rendering.bands), _note_on_pages(tiff)
+            note = ", and ".join(filter(None, clauses))
+            return f"{note.capitalize()}." if note else None
+    return None
 
-    with suppress(OSError, ValueError), tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        return page.samplesperpixel > 3 and page.photometric != tifffile.PHOTOMETRIC.SEPARATED
-    return False
+
+def _note_on_bands(tiff: "TiffFile", bands: Bands) -> str | None:
+    page, n_pages = tiff.pages.first, _n_channel_pages(tiff)
+    n_bands = n_pages * page.samplesperpixel
+    if n_bands == 1 or (n_pages == 1 and _model(page) not in ("MINISBLACK", "MINISWHITE", "RGB")):
+        return None
+    if n_pages == 1 and bands is None and (n_bands == 3 or _has_alpha(page, _page_values(page))):
+        return None
+    *others, last = shown = _shown_bands(n_bands, n_pages, bands)
+    if not others:
+        return f"only band {last} of {n_bands} was used"
+    colours = "red, green and blue" if len(shown) == 3 else "red and green"
+    return f"bands {', '.join(map(str, others))} and {last} of {n_bands} were seen as {colours}"
+
+
+def _note_on_pages(tiff: "TiffFile") -> str | None:
+    """Overviews and masks are pages too, but show nothing more."""
+    pictures = [one for one in tiff.series if not one.keyframe.subfiletype & _OVERVIEW_OR_MASK]
+    n_pages = sum(one.size // one.keyframe.size for one in pictures)
+    n_channels = _n_channel_pages(tiff)
+    if n_pages <= n_channels:
+        return None
+    each = " of each channel" if n_channels > 1 else ""
+    return f"only the first of {n_pages // n_channels:,} pages{each} was used"
+
+
+def _model(page: "TiffPage") -> str:
+    return getattr(page.photometric, "name", "unknown")
+
+
+def _n_channel_pages(tiff: "TiffFile") -> int:
+    """Microscopes store a page per channel, and say so in OME, ImageJ or their own metadata."""
+    page = tiff.pages.first
+    if page.samplesperpixel == 1 and page.description:
+        with suppress(Exception):  # metadata that cannot be read leaves the first page
+            series = tiff.series[0]
+            return series.shape[series.axes.index("C")]
+    return 1
+
+
+def _shown_bands(n_bands: int, n_pages: int, bands: Bands) -> tuple[int, ...]:
+    if bands is not None and n_bands > 1:
+        return bands
+    return (1, 2, 3) if n_bands >= 3 else (1, 2) if n_pages == 2 else (1,)
+
+
+def _page_values(page: "TiffPage") -> NDArray[Any]:
+    """Shape (height, width, bands)."""
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+    if page.compression != 1 and max(ends) > page.parent.filehandle.size:
+        raise EOFError("pixels are missing")  # which some codecs would fill in
+    values = page.asarray(maxworkers=1).reshape(page.shaped)[:, 0]
+    # tifffile's axes are now (planar bands, height, width, interleaved bands).
+    return values[0] if len(values) == 1 else np.moveaxis(values[..., 0], 0, 2)
+
+
+def _channel_values(tiff: "TiffFile", channels: list[int]) -> NDArray[Any]:
+    """At the first time and depth, shape (height, width, 3). Two channels leave blue dark."""
+    series, first = tiff.series[0], tiff.pages.first
+    stride = math.prod(series.shape[series.axes.index("C") + 1 :]) // first.size
+    planes = []
+    for index in (channel * stride for channel in channels):
+        if (start := series.dataoffset) is not None:  # over 4 GB, ImageJ lists only one page
+            kind, offset = tiff.byteorder + series.dtype.char, start + index * first.nbytes
+            planes.append(tiff.filehandle.read_array(kind, first.size, offset))
+        elif (page := series[index]) is None:
+            raise EOFError("a channel is missing")
+        else:
+            planes.append(page.asarray(maxworkers=1))
+    if len(planes) == 2:
+        darkest = 0 if first.dtype == np.uint8 else min(map(np.nanmin, planes))
+        planes.append(np.full_like(planes[0], darkest))
+    return np.dstack([plane.reshape(first.imagelength, first.imagewidth) for plane in planes])
+
+
+def _has_alpha(page: "TiffPage", values: NDArray[Any]) -> bool:
+    """Many writers call any fourth band alpha. Infrared, unlike alpha, is hardly ever opaque."""
+    is_declared = page.samplesperpixel in (2, 4) and any(page.extrasamples)
+    return is_declared and bool(np.mean(values[..., -1] == _full_scale(values)) > 0.01)
+
+
+def _in_colour_model(
+    page: "TiffPage", values: NDArray[Any], value_range: ValueRange
+) -> Image.Image:
+    """For the ordinary pictures whose compression Pillow lacks."""
+    model, size = _model(page), (page.imagewidth, page.imagelength)
+    if model == "PALETTE" and page.colormap is not None:
+        return Image.fromarray((page.colormap.T >> 8).astype(np.uint8)[values[..., 0]])
+    if model == "YCBCR" and page.compression in _DECODED_TO_RGB:
+        return from_array(values, value_range)
+    if values.dtype == np.uint8 and (mode := _PILLOW_MODES.get((model, values.shape[2]))):
+        return Image.frombytes(mode, size, values.tobytes())
+    raise FewLabelError(f"a TIFF in a colour model that fewlabel does not read ({model})")
 
 
 def oriented_as(picture: Image.Image, orientation: int) -> Image.Image:

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from fewlabel.errors import counted, some_of
+from fewlabel.errors import counted, printable, some_of
 from fewlabel.estimates.weights import LEAST_ANSWERS
 
 _AUDIT_GOAL = 0.1
@@ -132,6 +132,8 @@ def collapse_sentences(summary: dict[str, Any]) -> list[str]:
 
 
 def band_sentences(summary: dict[str, Any]) -> list[str]:
+    if notes := summary.get("viewing_notes"):
+        return [f"In files such as {printable(name)}: {note}" for name, note in notes.items()]
     if not (bands := summary["bands"]):
         return []
     return ["Bands {}, {} and {} were seen as red, green and blue.".format(*bands)]

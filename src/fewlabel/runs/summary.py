@@ -9,7 +9,9 @@ import numpy as np
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.estimates.collapse import collapse
 from fewlabel.estimates.estimate import share_of_checks
-from fewlabel.files.rasters import has_unshown_bands
+from fewlabel.files.images import Rendering
+from fewlabel.files.kinds import TIFF_SUFFIXES
+from fewlabel.files.rasters import viewing_note
 from fewlabel.inference.classifier import Flag
 from fewlabel.report.wording import class_strength
 from fewlabel.runs.copies import NO_ORIGINAL, families_of
@@ -18,6 +20,7 @@ from fewlabel.runs.run_folder import FORMAT_VERSION
 
 _WEAK_BELOW, _FEW_LABELS = 0.75, 3
 _STEPPED_BACK_BELOW, _HELPED_ABOVE = 0.5, 0.9
+_TIFFS_SAMPLED, _NOTES_SHOWN = 20, 3
 
 
 def summarise(result: Result, method: str) -> dict[str, Any]:
@@ -31,12 +34,14 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
     for title, by_class in figures.items():
         for name in classes.keys() & by_class.keys() if predicted else ():
             classes[name][title] = by_class[name].to_json()
+    rendering = result.model.recipe.rendering if result.model.recipe else Rendering()
     return {
         "fewlabel_run": FORMAT_VERSION,
         "images": str(result.images.absolute()),
         "has_place": result.source.is_place,
         "method": method,
-        "bands": _bands(result),
+        "bands": list(rendering.bands) if rendering.bands else None,
+        "viewing_notes": _viewing_notes(result, rendering),
         "n_given": given.total(),
         "n_teachers": taught.total(),
         "n_predicted": predicted.total(),
@@ -57,12 +62,15 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
     }
 
 
-def _bands(result: Result) -> list[int] | None:
-    """Those that were chosen, or the first three of a first image that has a fourth."""
-    if (recipe := result.model.recipe) and recipe.rendering.bands:
-        return list(recipe.rendering.bands)
-    first = None if result.source.stored else result.source.find(result.file_names[0])
-    return [1, 2, 3] if isinstance(first, Path) and has_unshown_bands(first) else None
+def _viewing_notes(result: Result, rendering: Rendering) -> dict[str, str]:
+    """How a sample of the TIFF files was seen: the commonest sentences, each by a file's name."""
+    names = [name for name in result.file_names if name.lower().endswith(TIFF_SUFFIXES)]
+    sample = [] if result.source.stored else names[:: len(names) // _TIFFS_SAMPLED + 1]
+    files = {name: result.source.find(name) for name in sample}
+    notes = {name: viewing_note(f, rendering) for name, f in files.items() if isinstance(f, Path)}
+    examples = {note: name for name, note in reversed(notes.items())}
+    commonest = Counter(filter(None, notes.values())).most_common(_NOTES_SHOWN)
+    return {examples[note]: note for note, _ in commonest}
 
 
 def _collapse(result: Result) -> dict[str, Any] | None:
