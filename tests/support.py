@@ -8,11 +8,15 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fewlabel.runs.open_run import open_run
+from fewlabel.runs.source import Source
 
 FEWLABEL = str(Path(sys.executable).with_name("fewlabel"))
 
@@ -75,3 +79,12 @@ def clusters(sizes, noise=1.0, seed=0, width=96):
 def probe_answers(X, y):
     X = normalize(X)
     return LogisticRegression(C=100, max_iter=500).fit(X[y != -1], y[y != -1]).predict(X)
+
+
+def imported(table, names, folder="photos", **options):
+    """What a new run of these names holds after it was given the table."""
+    digests = {name: f"{number:016x}" for number, name in enumerate(names)}
+    with open_run(None, Source(Path(folder), names, known_digests=digests), {}) as run:
+        [done] = run.give(table, **options)
+    found = run.holdings.given()
+    return SimpleNamespace(**vars(found), notes=done.warnings(), holdings=run.holdings)

@@ -22,3 +22,7 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Names come from files: their control characters must not reach a terminal or a drawing."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def missing_extra(need: str, extra: str) -> FewLabelError:
+    return FewLabelError(f'{need} needs an extra. In fewlabel\'s folder: pip install ".[{extra}]"')

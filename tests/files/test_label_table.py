@@ -1,19 +1,17 @@
 import json
 import unicodedata
 from pathlib import Path
-from types import SimpleNamespace
 
 import openpyxl
 import pandas as pd
 import pytest
+import support
 from hypothesis import given
 from hypothesis import strategies as st
 from support import read_rows
 
 from fewlabel import FewLabelError
 from fewlabel.files.given import folded
-from fewlabel.runs.open_run import open_run
-from fewlabel.runs.source import Source
 from fewlabel.runs.tables import question_rows, write_as_csv
 
 NAMES = ["site1/IMG_1.JPG", "site2/IMG_1.JPG", "site2/Möwe b.png", "top.jpg"]
@@ -23,12 +21,7 @@ HEADER = "file_name,label\n"
 
 
 def imported(table, names=NAMES, folder="photos", **options):
-    """What a new run of these names holds after it was given the table."""
-    digests = {name: f"{number:016x}" for number, name in enumerate(names)}
-    with open_run(None, Source(Path(folder), names, known_digests=digests), {}) as run:
-        [done] = run.give(table, **options)
-    found = run.holdings.given()
-    return SimpleNamespace(**vars(found), notes=done.warnings(), holdings=run.holdings)
+    return support.imported(table, names, folder, **options)
 
 
 @pytest.fixture
@@ -156,7 +149,7 @@ def test_what_a_real_label_studio_exported(export):
 TEXT = st.text(
     st.sampled_from("=+-@',;\"\\ \t\né猫aB0.") | st.characters(categories=["L", "P"]), min_size=1
 )
-LABELS = TEXT.filter(lambda text: text == text.strip())
+LABELS = TEXT.filter(lambda text: text == text.strip() != "-1" and text[0] not in "[{#")
 
 
 @given(st.dictionaries(TEXT.map("{}.jpg".format), st.tuples(LABELS, TEXT), min_size=1, max_size=8))
@@ -164,7 +157,7 @@ def test_whatever_is_written_reads_back_and_is_no_formula(tmp_path_factory, rows
     path, spelling = tmp_path_factory.getbasetemp() / "written.csv", {}
     labels = {name: spelling.setdefault(folded(label), label) for name, (label, _) in rows.items()}
     cells = [(name, labels[name], note) for name, (_, note) in rows.items()]
-    first = imported(pd.DataFrame(cells, columns=["file", "label", "=note"]), list(rows))
+    first = imported(pd.DataFrame(cells, columns=["file", "label", "=note"]), [*rows, "rest"])
     write_as_csv(path, question_rows(first.holdings, [], with_given=True))
     assert not any(row[title][0] in "=+-@\t" for row in read_rows(path) for title in list(row)[:2])
     found = imported(path, list(rows))

@@ -51,6 +51,12 @@ def _add_labels(parser: argparse.ArgumentParser, *, optional: bool = False) -> N
             const=False,
             help="start with none: the subfolders are dates, sites or the like, and no classes",
         )
+    group.add_argument(
+        "--class-level",
+        type=_count,
+        metavar="N",
+        help="the depth of the subfolders that are classes: 2 for station/species/",
+    )
     group.add_argument("--file-column", metavar="TITLE", help="the table's column of file names")
     group.add_argument("--label-column", metavar="TITLE", help="the table's column of labels")
 
@@ -234,7 +240,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     counts = command("counts", "count each class, corrected for the model's errors, with ranges")
     counts.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
-    counts.add_argument("--by", metavar="WHAT", help="folder, or the title of a column of yours")
+    counts.add_argument("--by", metavar="WHAT", help="folder, day, or the title of a column of yours")
     counts.add_argument(
         "-o",
         "--out",
@@ -272,11 +278,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_embedding(evaluate)
 
     export = command(
-        "export", "hand a run on: as class folders, a workbook, Label Studio tasks or ONNX"
+        "export", "hand a run on: as class folders, a table, ONNX, or in another tool's format"
     )
     export.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
     export.add_argument("--to", choices=EXPORT_FORMS, required=True)
-    _add_out(export, "PATH", "a new folder, or a file ending in .xlsx, .json or .onnx")
+    _add_out(export, "PATH", "a new folder, or a file ending in .xlsx, .parquet, .json or .onnx")
     export.add_argument(
         "--min-confidence", type=float, default=0, metavar="P", help="leave out predictions below P"
     )
@@ -284,6 +290,9 @@ def build_parser() -> argparse.ArgumentParser:
         "--without-cleared", action="store_true", help="leave out what --clear has cleared"
     )
     export.add_argument("--link", action="store_true", help="link to the images; do not copy them")
+    export.add_argument(
+        "--empty", metavar="CLASS", help="for megadetector and camtrap-dp: the class with no animal"
+    )
     export.add_argument("--images", type=Path, metavar="DIR", help="the images, if they have moved")
-    export.add_argument("--weights", type=Path, metavar="FILE", help="for onnx, when offline")
+    export.add_argument("--weights", type=Path, metavar="FILE", help="the backbone, when offline")
     return parser

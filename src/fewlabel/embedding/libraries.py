@@ -5,15 +5,11 @@ import sys
 from importlib.util import find_spec
 from types import ModuleType
 
-from fewlabel.errors import FewLabelError
+from fewlabel.errors import missing_extra as missing_extra
 
 # Read when huggingface_hub is first imported, which timm does.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # torch's ONNX export may import ONNX Runtime
-
-
-def missing_extra(need: str, extra: str) -> FewLabelError:
-    return FewLabelError(f'{need} needs an extra. In fewlabel\'s folder: pip install ".[{extra}]"')
 
 
 def import_torch(need: str) -> ModuleType:

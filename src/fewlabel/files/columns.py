@@ -1,6 +1,6 @@
 """Finding a label table's header, and what each of its columns means."""
 
-import re
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,20 +8,24 @@ from pathlib import Path
 from fewlabel.errors import FewLabelError, some_of
 from fewlabel.files import row_keys
 from fewlabel.files.kinds import looks_like_image
+from fewlabel.files.other_tools import (
+    FILE_TITLES,
+    FOLDER_TITLES,
+    LABEL_TITLES,
+    LAST_LABEL_TITLES,
+    NO_LABEL_NAMES,
+    is_row_of_types,
+    plain,
+)
 from fewlabel.files.sheets import Row
 
-# In order of preference, and without case or punctuation.
-_FILE = (
-    *("filename", "filepath", "imagepath", "file", "image", "imagename", "imagefile", "path"),
-    *("relativepath", "img", "photo", "picture", "imageid", "fname"),
-)
-_FOLDER = ("relativepath", "path", "subfolder", "folder", "directory", "dir")
-_LABEL = ("label", "labels", "class", "classname", "category", "choice", "species")
 _ROWS_ABOVE_HEADER = 30
+_TICKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
+_INDEX_TITLES = ("", "id", "index", "unnamed0")
 
 
-def _plain(title: str) -> str:
-    return re.sub(r"[\W_]", "", title).casefold()
+class NoHeader(FewLabelError):
+    pass
 
 
 @dataclass
@@ -38,8 +42,8 @@ class Columns:
 
 
 def _first_of(wanted: Sequence[str], titles: Sequence[str], *taken: int | None) -> int | None:
-    plain = [None if i in taken else _plain(title) for i, title in enumerate(titles)]
-    return next((plain.index(_plain(title)) for title in wanted if _plain(title) in plain), None)
+    plains = [None if i in taken else plain(title) for i, title in enumerate(titles)]
+    return next((plains.index(plain(title)) for title in wanted if plain(title) in plains), None)
 
 
 def find_columns(
@@ -47,16 +51,17 @@ def find_columns(
 ) -> tuple[Columns, list[Row]]:
     """The columns, and the rows below the header, all of one width."""
     top = rows[:_ROWS_ABOVE_HEADER]
-    if not top:
-        raise FewLabelError(f"{path} is empty. It needs a file name and a label per row.")
     if row_keys.TITLE in top[0].cells and {"file_name", "label"} <= set(top[0].cells):
         file_column, label_column = "file_name", "label"  # other titles are for other tables
     for number, row in enumerate(top):
-        file = _first_of([file_column] if file_column else _FILE, row.cells)
-        label = _first_of([label_column] if label_column else _LABEL, row.cells, file)
+        file = _first_of([file_column] if file_column else FILE_TITLES, row.cells)
+        label = _first_of(
+            [label_column] if label_column else LABEL_TITLES + LAST_LABEL_TITLES, row.cells, file
+        )
         if file is not None and label is not None:
             columns = Columns([title.strip() for title in row.cells], file, label)
             body = _squared(path, rows[number + 1 :], columns)
+            body = body[1:] if body and is_row_of_types(body[0].cells) else body
             _require_one_label_column(path, columns, chosen=label_column is not None)
             # In the tables that fewlabel writes, names are whole, and a "folder" is the user's.
             if all(columns.position(title) is None for title in (row_keys.TITLE, "predicted")):
@@ -65,16 +70,44 @@ def find_columns(
 
     widest = max(len(_filled(row)) for row in top)
     number, first = next((n, row) for n, row in enumerate(top) if len(_filled(row)) == widest)
+    if label_column is None and (ticked := _from_ticks(rows[number:], file_column)):
+        return ticked
     files = [i for i in _filled(first) if looks_like_image(first.cells[i].strip())]
     if widest == 2 and len(files) == 1 and not (file_column or label_column):
         [label] = set(_filled(first)) - set(files)
         columns = Columns([""] * (max(*files, label) + 1), files[0], label)
         return columns, _squared(path, rows[number:], columns)
     titles = some_of([f'"{first.cells[i].strip()}"' for i in _filled(first)], 12)
-    raise FewLabelError(
+    raise NoHeader(
         f"{path}: cannot tell which columns hold the file name and the label, among {titles}. "
         "Name them with --file-column and --label-column."
     )
+
+
+def _from_ticks(rows: list[Row], file_column: str | None) -> tuple[Columns, list[Row]] | None:
+    """A table in which every column but the file's is a class, and holds 0 or 1."""
+    header, *body = rows
+    file = _first_of([file_column] if file_column else FILE_TITLES, header.cells)
+    if file is None and body:
+        file = next(
+            (i for i, cell in enumerate(body[0].cells) if looks_like_image(cell.strip())), None
+        )
+    classes = {
+        i: t.strip()
+        for i, t in enumerate(header.cells)
+        if i != file and plain(t) not in _INDEX_TITLES
+    }
+    if file is None or len(classes) < 2 or any(len(row.cells) != len(header.cells) for row in body):
+        return None
+    if {row.cells[i].strip().lower() for row in body for i in classes} - _TICKS.keys():
+        return None
+    classes = {i: name for i, name in classes.items() if plain(name) not in NO_LABEL_NAMES}
+
+    def as_row(row: Row) -> Row:
+        ticked = [name for i, name in classes.items() if _TICKS[row.cells[i].strip().lower()]]
+        return Row(row.line, [row.cells[file], json.dumps(ticked)])
+
+    return Columns(["file_name", "label"], 0, 1), list(map(as_row, body))
 
 
 def _filled(row: Row) -> list[int]:
@@ -95,10 +128,10 @@ def _squared(path: Path, body: list[Row], columns: Columns) -> list[Row]:
 
 
 def _require_one_label_column(path: Path, columns: Columns, chosen: bool) -> None:
-    plain = [_plain(title) for title in columns.titles]
-    own = plain[columns.label]
-    rivals = (own,) if chosen or own == "label" else _LABEL
-    found = [f'"{title}"' for title, p in zip(columns.titles, plain, strict=True) if p in rivals]
+    plains = [plain(title) for title in columns.titles]
+    own = plains[columns.label]
+    rivals = (own,) if chosen or own == "label" else LABEL_TITLES
+    found = [f'"{title}"' for title, p in zip(columns.titles, plains, strict=True) if p in rivals]
     if len(found) > 1:
         cure = "Rename all but one." if len(rivals) == 1 else "Pick one with --label-column."
         raise FewLabelError(f"{path}: the label could be in {' or '.join(found)}. {cure}")
@@ -106,7 +139,7 @@ def _require_one_label_column(path: Path, columns: Columns, chosen: bool) -> Non
 
 def _folder_column(columns: Columns, body: list[Row]) -> int | None:
     """Prefers whole paths to bare names, where a table has both."""
-    position = _first_of(_FOLDER, columns.titles, columns.file, columns.label)
+    position = _first_of(FOLDER_TITLES, columns.titles, columns.file, columns.label)
     if position is None or any("/" in row.cells[columns.file] for row in body):
         return None
     if any(looks_like_image(row.cells[position].strip()) for row in body[:100]):

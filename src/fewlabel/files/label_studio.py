@@ -1,12 +1,10 @@
 """What is particular to Label Studio's exports."""
 
-import json
 import re
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-_UPLOAD = re.compile(r"/(?:data/)?upload/\d+/(?:[0-9a-f]{8}-)?([^/]+)$")
+_UPLOAD = re.compile(r"/(?:data/)?upload/\d+/((?:[0-9a-f]{8}-)?([^/]+))$")
 _LOCAL_FILE = re.compile(r"/data/local-files/?\?d=(.+)$")
 
 
@@ -14,7 +12,7 @@ def flat_records(record: dict[str, Any]) -> list[dict[str, Any]]:
     """A task as one record per annotation. Any other record as it is."""
     if not isinstance(data := record.get("data"), dict):
         return [record]
-    addresses = [value for value in data.values() if isinstance(value, str) and file_name(value)]
+    addresses = [value for value in data.values() if isinstance(value, str) and file_names(value)]
     kept = data | {"image": addresses[0]} if addresses else data
     labels = []
     for annotation in _records(record.get("annotations")):
@@ -30,19 +28,12 @@ def _records(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def choices(cell: str) -> list[str]:
-    """The labels in a cell. Where several were ticked, the cell holds them as JSON."""
-    if cell.startswith(('{"choices"', '["', "[]")):
-        with suppress(ValueError, TypeError):
-            ticked = json.loads(cell)
-            return list(map(str, ticked["choices"] if isinstance(ticked, dict) else ticked))
-    return [cell]
-
-
-def file_name(address: str) -> str | None:
-    """The file behind one of Label Studio's addresses, or None for any other text."""
-    found = _LOCAL_FILE.search(address) or _UPLOAD.search(address)
-    return unquote(found[1]) if found else None
+def file_names(address: str) -> list[str]:
+    """What one of Label Studio's addresses may name, the most literal first."""
+    if found := _LOCAL_FILE.search(address):
+        return [unquote(found[1])]
+    found = _UPLOAD.search(address)
+    return [unquote(name) for name in dict.fromkeys(found.groups())] if found else []
 
 
 def is_upload(address: str) -> bool:

@@ -4,7 +4,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 from fewlabel.files import label_studio
 from fewlabel.files.kinds import looks_like_image
@@ -36,9 +38,13 @@ def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 class Matcher:
     """Every look-up is by hash, so that time is linear however often names repeat."""
 
-    def __init__(self, names: Sequence[str], folder: Path) -> None:
+    def __init__(self, names: Sequence[str], folder: Path | None) -> None:
+        """`folder` is where the images lie, if they lie in one."""
         self._names, self._exact = names, set(names)
-        self._folder_names = {_key(path.name) for path in (folder.absolute(), folder.resolve())}
+        places = (folder.absolute(), folder.resolve()) if folder else ()
+        self._places = [_key(str(place)).split("/") for place in places]
+        self.contradicting: list[str] = []
+        """The cells that name a file of ours in a folder that is not ours."""
 
     def whole(self, cell: str) -> list[str]:
         """The images that `cell` may mean, if it names all their folders and no others."""
@@ -47,28 +53,47 @@ class Matcher:
     def candidates(self, cells: Sequence[str]) -> list[list[str]]:
         """For each cell, the images that it may mean."""
         found = [self._look_up(cell) for cell in cells]
-        heads = {head for head, names in found if names}
-        # Where some rows show which head stands for the folder itself, a head beside or below
-        # it is another folder. Its files may share names with ours, but are not ours.
-        ours = {h for h in heads if not h or h[:-1].rpartition("/")[2] in self._folder_names}
-        foreign = {h for h in heads - ours if any(_is_near(h, own) for own in ours)}
+        agreement = {head: self._agreement(head) for head, names in found if names}
+        foreign = {head for head in agreement if self._is_foreign(head, agreement)}
+        pairs = zip(cells, found, strict=True)
+        self.contradicting = [cell for cell, (head, names) in pairs if names and head in foreign]
         return [[] if head in foreign else names for head, names in found]
+
+    def _agreement(self, head: str) -> int:
+        """How many of the last folders of `head` are the images' folder and its parents."""
+        folders = head.split("/")[-2::-1]
+        pairs = (zip(folders, place[::-1], strict=False) for place in self._places)
+        return max((len([*takewhile(lambda p: p[0] == p[1], one)]) for one in pairs), default=0)
+
+    def _is_foreign(self, head: str, agreement: dict[str, int]) -> bool:
+        """Cameras repeat their file names, so a folder that is given must agree."""
+        if not _is_rooted(head):
+            folders = [name for name in head.split("/")[:-1] if name != ".."]
+            return agreement[head] < len(folders) and (bool(self._places) or "" in agreement)
+        # On another machine ours may have had any name, unless other rows show which it had.
+        best = max(n for other, n in agreement.items() if _root(other) == _root(head))
+        return agreement[head] < best
 
     def _look_up(self, cell: str) -> tuple[str, list[str]]:
         """The leading folders of `cell` that had to go, and the images that then fit."""
         if cell in self._exact:
             return "", [cell]
-        if address := label_studio.file_name(cell):
-            if label_studio.is_upload(cell) and (names := self._uploads.get(_key(address))):
-                return "", names
-            cell = address
-        key = _key(cell)
-        for head, tail in _tails(key):
-            if names := self._with_key(self._whole, tail):
-                return head, names
-            if not head and (names := self._with_key(self._endings, tail)):
-                return head, names
-        return "", self._numbered.get(key, []) if key.isdecimal() else []
+        if label_studio.is_upload(cell):
+            keys = map(_key, label_studio.file_names(cell))
+            return "", next(
+                filter(None, map(self._uploads.get, map(label_studio.as_uploaded, keys))), []
+            )
+        forms = [f"label-studio:/{name}" for name in label_studio.file_names(cell)] or [cell]
+        forms += [cell.partition("?")[0]] * ("://" in cell)
+        for key in map(_key, dict.fromkeys([*forms, *map(unquote, forms)])):
+            for head, tail in _tails(key):
+                if names := self._with_key(self._whole, tail):
+                    return head, names
+                if not head and (names := self._with_key(self._endings, tail)):
+                    return head, names
+        stem, _, suffix = _key(cell).partition(".")
+        names = self._numbered.get(stem.lstrip("0") or "0", []) if stem.isdecimal() else []
+        return "", [name for name in names if name.lower().endswith(suffix)]
 
     def _with_key(self, index: dict[str, list[str]], key: str) -> list[str] | None:
         if key in index or looks_like_image(key):
@@ -102,8 +127,12 @@ class Matcher:
         return _index((label_studio.as_uploaded(key), name) for key, name in self._keys)
 
 
-def _is_near(head: str, own: str) -> bool:
-    if not own:
-        return not (head.startswith("/") or ":" in head or head.startswith("../"))
-    parent = own[:-1].rpartition("/")[0]
-    return head.startswith(own) or head[:-1].rpartition("/")[0] == parent
+def _is_rooted(head: str) -> bool:
+    """An absolute path, or an address."""
+    return head.startswith(("/", "~/")) or ":" in head
+
+
+def _root(head: str) -> str:
+    """The drive, the first folder or the host."""
+    first, second, *_ = [*head.split("/"), ""]
+    return first if len(first) == 2 else f"{first}/{second}"

@@ -13,6 +13,8 @@ from fewlabel.arrays import is_missing
 from fewlabel.errors import FewLabelError
 from fewlabel.files import label_studio, row_keys
 from fewlabel.files.atomic import replacing
+from fewlabel.files.other_tools import without_bare_na
+from fewlabel.files.sheet_readers import Cells, numbered_rows, parquet_rows, workbook_sheets
 
 MAX_ROWS = 5_000_000
 MAX_TABLE_BYTES = 1_000_000_000
@@ -53,23 +55,34 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
         csv.writer(file).writerows(rows)
 
 
-def read_sheet(path: Path, notes: list[str]) -> list[Row]:
-    """The rows that are not empty. Records of JSON become a header and rows."""
+def read_sheets(path: Path, notes: list[str]) -> dict[str, list[Row]]:
+    """Each sheet's rows that are not empty. Records of JSON become a header and rows."""
     if not path.is_file():
         cause = "is a folder, not a table" if path.is_dir() else "does not exist"
         raise FewLabelError(f"{path} {cause}. Give a table with a file name and a label per row.")
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOK_SUFFIXES else MAX_TABLE_BYTES
-    if path.stat().st_size > limit:
+    if path.stat().st_size > limit and suffix != ".parquet":
         raise FewLabelError(f"{path} is over the limit of {limit // 10**6:,} MB. Keep fewer rows.")
     if suffix in WORKBOOK_SUFFIXES:
-        rows = _workbook_rows(path)
+        sheets = {name: _as_rows(cells) for name, cells in workbook_sheets(path).items()}
+    elif suffix == ".parquet":
+        sheets = {"": _as_rows(parquet_rows(path, MAX_ROWS))}
     elif suffix in (".json", ".jsonl", ".ndjson"):
-        rows = _json_rows(path, _read_text(path, notes))
+        sheets = {"": _json_rows(path, _read_text(path, notes))}
     else:
-        rows = _delimited_rows(path, _read_text(path, notes))
-    filled = [row for row in rows if any(map(str.strip, row.cells))]
-    return _unpacked(path, filled) if filled and _PACKED.match(filled[0].cells[0]) else filled
+        text = _read_text(path, notes)
+        _require_few_enough(path, max(text.count("\n"), text.count("\r")))
+        numbered = numbered_rows(path, text) if suffix not in (".csv", ".tsv") else None
+        sheets = {"": _as_rows(numbered) if numbered else _delimited_rows(path, text)}
+    filled = {
+        n: [row for row in rows if any(map(str.strip, row.cells))] for n, rows in sheets.items()
+    }
+    return {
+        name: _unpacked(path, rows) if _PACKED.match(rows[0].cells[0]) else rows
+        for name, rows in filled.items()
+        if rows
+    }
 
 
 def _unpacked(path: Path, rows: list[Row]) -> list[Row]:
@@ -132,7 +145,6 @@ def _require_few_enough(path: Path, n_rows: int) -> None:
 def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
     from clevercsv import Detector
 
-    _require_few_enough(path, max(text.count("\n"), text.count("\r")))
     sample = "\n".join(text[:20_000].splitlines()[:50])
     if _PACKED.match(header := sample.partition("\n")[0]):
         delimiter = ";" if header.endswith(";") else ","
@@ -140,7 +152,9 @@ def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
         dialect = Detector().detect(sample, delimiters=list(",;\t|"))
         delimiter = (dialect and dialect.delimiter) or ","
     spaced = f"{delimiter} " in header  # as typed by hand
-    lines = io.StringIO(text, newline="")
+    lines = io.StringIO(
+        text if row_keys.TITLE in header else without_bare_na(text, delimiter), newline=""
+    )
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     line = 1
     try:
@@ -158,29 +172,8 @@ def _swallowed_rows(cell: str, delimiter: str) -> bool:
     return bool(re.search(rf"\n[^\n]*\.\w{{3,4}}\"?{re.escape(delimiter)}\S", cell))
 
 
-def _workbook_rows(path: Path) -> Iterator[Row]:
-    """The first sheet that holds anything."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-        merged = path.suffix.lower() != ".ods"  # which calamine cannot list
-        sheets = (
-            workbook.get_sheet_by_name(n, load_merged_cells=merged) for n in workbook.sheet_names
-        )
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
-        values = sheet.to_python(skip_empty_area=False) if sheet else []
-    except CalamineError as error:
-        raise FewLabelError(
-            f"{path} is not a readable workbook ({error}). Save it again."
-        ) from None
-    # A label that is merged down several rows is stored only in the first.
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges if sheet and merged else ():
-        for cells in values[top + 1 : bottom + 1]:
-            cells[column : column + 1] = values[top][column : column + 1]
-    for line, cells in enumerate(values, 1):
-        yield Row(line, [_unescaped(_cell_text(cell)) for cell in cells])
+def _as_rows(cells: Cells) -> Iterator[Row]:
+    return (Row(line, [_unescaped(_cell_text(cell)) for cell in row]) for line, row in cells)
 
 
 def _json_rows(path: Path, text: str) -> Iterator[Row]:

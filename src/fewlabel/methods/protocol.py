@@ -25,6 +25,8 @@ class Lesson:
     """With no columns, for a method that needs pixels."""
     codes: IntArray
     model_led: IntArray | None = None
+    events: IntArray | None = None
+    """See `Pool`."""
     images: Sequence[AnyImage] = ()
     recipe: Recipe | None = None
     subjects: Subjects | None = None
@@ -54,7 +56,10 @@ class Lesson:
     def pool(self) -> Pool:
         if self._learned is None:
             start = time.perf_counter()
-            self._learned = Pool.of(self.vectors, self.codes), time.perf_counter() - start
+            self._learned = (
+                Pool.of(self.vectors, self.codes, self.events),
+                time.perf_counter() - start,
+            )
         else:
             self.spared_seconds += self._learned[1]
         return self._learned[0]

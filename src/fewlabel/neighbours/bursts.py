@@ -41,3 +41,14 @@ def find_bursts(rows: FloatArray, pair_distance: float) -> IntArray:
     links = links + edges(columns, distances[:, -1:] <= limit)
     links.eliminate_zeros()
     return connected_components(links, directed=False)[1]
+
+
+def joined(bursts: IntArray, events: IntArray) -> IntArray:
+    """A number per row, from 0, shared by rows that a burst or an event links."""
+    if not len(bursts):
+        return bursts
+    kinds = (
+        np.unique(numbers, return_index=True, return_inverse=True) for numbers in (bursts, events)
+    )
+    links = edges(np.column_stack([firsts[kind] for _, firsts, kind in kinds]), 1)
+    return connected_components(links, directed=False)[1]

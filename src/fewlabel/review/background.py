@@ -21,6 +21,7 @@ from fewlabel.review.outlook import Outlook, Scene, look_out
 from fewlabel.review.pool_builder import embed_gradually
 from fewlabel.review.session import Closed, Session
 from fewlabel.runs.draws import Draws
+from fewlabel.runs.events import capture_times, find_events
 from fewlabel.runs.learning import encode, learn
 from fewlabel.runs.result import Result
 from fewlabel.runs.teachers import Teachers, teachers_for
@@ -144,7 +145,8 @@ class Background:
             given, teachers = session.given, teachers.as_labelled_in(session.held.ledger)
         codes = encode(given, embedded.file_names, teachers)[1]
         vectors, subjects, _ = view.focused_by(codes)
-        pool = Pool.of(vectors, codes)
+        times = capture_times(replace(session.source, progress=_UntilClosed(session)), embedded)
+        pool = Pool.of(vectors, codes, teachers.in_events(find_events(embedded, times)))
         scene = Scene(pool, images, embedded, teachers, subjects, view, len(given.labels))
         session.change(lambda _: setattr(self, "scene", scene))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.arrays import IntArray
-from fewlabel.files.given import folded
+from fewlabel.files.given import Picked, folded
 from fewlabel.inference.classifier import Flag
 from fewlabel.report import wording
 from fewlabel.review.background import Background
@@ -112,6 +112,10 @@ class Showing:
             return {"examples": [], "burst": []}
         others = np.delete(np.arange(len(scene.images)), row)
         close = scene.nearest(row, others)[:_BURST_LOOKED_AT]
+        if (events := scene.pool.events) is not None:
+            close = np.r_[
+                others[events[others] == events[row]], close[events[close] != events[row]]
+            ]
         bursts = scene.pool.bursts_among(np.r_[row, close])
         mates = np.sort(scene.images[close[bursts[1:] == bursts[0]][:_MAX_BURST]])
         with session.lock:
@@ -204,7 +208,10 @@ class Showing:
                 raise LookupError(f"no view {view}")
         doubt = outlook.confidence[rows] * (-1 if view == "sure" else 1)
         images = outlook.images[rows[np.argsort(doubt, kind="stable")]]
-        images = images[session.is_open[images]]
+        # An audit waits for these, and an accepted guess would be no answer to it.
+        asked, rows_by_name = session.held.ledger.asked, session.source.rows
+        drawn = [rows_by_name.get(name, -1) for name in asked if asked[name] == Picked.AUDIT]
+        images = images[session.is_open[images] & ~np.isin(images, drawn)]
         if view in ("sure", "group"):  # these are accepted in bulk
             return images[~session.is_set_aside[images]]
         return images[np.argsort(session.is_set_aside[images], kind="stable")]

@@ -35,11 +35,13 @@ class Asker:
         teachers: Teachers,
         draws: Draws,
         *,
+        events: IntArray | None = None,
         pool: Pool | None = None,
         all_at_once: bool = False,
     ) -> None:
         self._ledger, self._embedded, self._teachers = ledger, embedded, teachers
         self._draws, self._pool, self._all_at_once = draws, pool, all_at_once
+        self._events = events
 
     def to_learn(self, n: int) -> IntArray:
         rows = self._most_useful(self._draws.given, n)
@@ -97,7 +99,8 @@ class Asker:
         codes = np.r_[codes[rows], codes[len(embedded.file_names) :]]
         vectors = embedded.vectors if len(rows) == len(embedded.vectors) else embedded.vectors[rows]
         view = View(self._teachers.below(vectors), embedded.is_fine)
-        return rows, Pool.of(view.focused_by(codes).vectors, codes)
+        events = self._teachers.in_events(None if self._events is None else self._events[rows])
+        return rows, Pool.of(view.focused_by(codes).vectors, codes, events)
 
     def _rng(self) -> np.random.Generator:
         """Another for each draw, and the same wherever a run has the same history."""

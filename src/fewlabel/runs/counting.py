@@ -12,6 +12,7 @@ from fewlabel.estimates.estimate import Estimate
 from fewlabel.estimates.evidence import Evidence
 from fewlabel.files.atomic import replacing
 from fewlabel.files.given import GivenLabels, folded
+from fewlabel.files.label_table import TAKEN
 from fewlabel.files.sheets import as_text, write_csv
 from fewlabel.inference.store import load
 from fewlabel.progress import Progress
@@ -62,7 +63,7 @@ def count(held: Holdings, by: str | None) -> Counts:
         pictures = held.source.pictures(names)
     records = list(map(held.ledger.find, pictures))
     evidence = _evidence(held, scores, pictures, records)
-    titles, groups = np.unique(_groups(by, names, records), return_inverse=True)
+    titles, groups = np.unique(_groups(by, scores, records), return_inverse=True)
     if len(titles) * len(evidence.classes) > _MAX_CELLS:
         raise FewLabelError(
             f'"{by}" has {len(titles):,} values, too many to count by. Use another.'
@@ -114,7 +115,8 @@ def _evidence(
     return evidence
 
 
-def _groups(by: str | None, names: list[str], records: list[Record | None]) -> list[str]:
+def _groups(by: str | None, scores: dict[str, Any], records: list[Record | None]) -> list[str]:
+    names = scores["file_name"].tolist()
     if by is None:
         return ["all"] * len(names)
     titles = {folded(title): title for r in records if r for title in r.own_cells}
@@ -122,7 +124,13 @@ def _groups(by: str | None, names: list[str], records: list[Record | None]) -> l
         return [(r and r.own_cells.get(title, "").strip()) or "(none)" for r in records]
     if by == "folder":
         return [str(PurePosixPath(name).parent) for name in names]
-    choices = some_of(["folder", *titles.values()], 8)
+    if by == "day":
+        if TAKEN not in scores:
+            raise FewLabelError(
+                "No image says when it was taken. Add a column of days to labels.csv."
+            )
+        return [time[:10] or "(none)" for time in scores[TAKEN].astype(str).tolist()]
+    choices = some_of(["folder", "day", *titles.values()], 8)
     raise FewLabelError(
         f'The run has no column "{by}". Add it to labels.csv, or choose from {choices}.'
     )

@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError, some_of
 from fewlabel.files.atomic import sha256, stamp_of
-from fewlabel.files.folders import labels_from_folders
+from fewlabel.files.folders import class_level_of, labels_from_folders
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.label_table import LabelTable, read_label_table
 from fewlabel.files.vectors import Embeddings
@@ -123,9 +123,15 @@ class Holdings:
 
     def give_folders(self) -> Imported:
         changes = Changes(self.ledger, FOLDERS, "the subfolders")
-        import_folders(changes, self.source)
+        import_folders(changes, self.source, self._class_level())
         changes.imported.overruled.clear()  # nobody expects a correction to move the file
         return self._commit(changes)
+
+    def _class_level(self) -> int:
+        if chosen := self.manifest.settings.get("class_level"):
+            return int(chosen)
+        is_settled = FOLDERS in self.ledger.first_heard
+        return self.ledger.class_level if is_settled else class_level_of(self.source.names)
 
     def give_run(self, other: "Holdings", ways: list[EmbeddingOptions]) -> Imported:
         """`ways` are the other run's."""
@@ -175,7 +181,9 @@ class Holdings:
         """A run that has had no labels from anywhere else takes its subfolders for classes."""
         if self.ledger.first_heard.keys() - {OLD_PAGE}:
             return
-        if len(labels_from_folders(self.source.names).learnable()) == len(self.source.names):
+        if len(labels_from_folders(self.source.names, self._class_level()).learnable()) == len(
+            self.source.names
+        ):
             raise FewLabelError(
                 "Nothing is left to label: every image is in a subfolder, and so counts as "
                 "labelled. Put the others in unlabelled/. If the subfolders are no classes, give "

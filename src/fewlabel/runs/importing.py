@@ -5,11 +5,14 @@ from fewlabel.files import row_keys
 from fewlabel.files.folders import is_set_aside, labels_from_folders
 from fewlabel.files.given import folded
 from fewlabel.files.label_table import LabelTable, TableRow
+from fewlabel.files.other_tools import MAY_MEAN_NO_LABEL, NO_LABEL_NAMES, plain
 from fewlabel.runs.changes import Changes, Statement
 from fewlabel.runs.edits import Edit, Retyping, edits_by_key, edits_by_prediction
 from fewlabel.runs.ledger import FOLDERS, OLD_TABLE, Ledger
 from fewlabel.runs.placing import Placer
 from fewlabel.runs.source import Picture, Source
+
+_NEARLY_ALL = 0.95
 
 
 def import_table(
@@ -26,12 +29,14 @@ def import_table(
     by_line = {edit.row.line for edit in edits}
     others = [row for row in table.rows if row.line not in by_line and _may_hold_more(row, ledger)]
     rows = [*(edit.row for edit in edits), *others]
-    pictures = Placer(table, changes, source).pictures(rows, {e.row.line for e in edits if e.label})
+    placer = Placer(table, changes, source)
+    pictures = placer.pictures(rows, {e.row.line for e in edits if e.label})
 
     placed = _one_per_picture(table, list(zip(edits, pictures, strict=False)))
     unplaced = [p for p, edit in placed.items() if edit.label and not source.holds(p)]
     if unplaced and len(unplaced) == len(placed):
-        _require_some_image(table, changes, source, unplaced)
+        _require_some_image(table, changes, source, unplaced, placer.other_folders)
+    changes.imported.notes += _notes_on_markers(table, placed, source, known_classes)
     if is_answer:
         classes = changes.classes_meant(edit.label for edit in placed.values())
         for picture, edit in placed.items():
@@ -42,7 +47,11 @@ def import_table(
         if found:
             _keep_the_rest(table, row, found, changes)
     changes.imported.unplaced = [picture.name for picture in unplaced]
-    changes.imported.notes += [*table.notes, *retyping.notes()]
+    changes.imported.notes += [
+        *table.notes,
+        *retyping.notes(),
+        *filter(None, [placer.other_folders]),
+    ]
 
 
 def _may_hold_more(row: TableRow, ledger: Ledger) -> bool:
@@ -73,8 +82,27 @@ def _one_per_picture(
     return placed
 
 
+def _notes_on_markers(
+    table: LabelTable, placed: dict[Picture, Edit], source: Source, known_classes: list[str]
+) -> list[str]:
+    """In a table that labels nearly every image, a new class such as "NA" may well mean none."""
+    typed = {edit.label for edit in placed.values() if not edit.row.key} - {*known_classes}
+    markers = [
+        c for c in sorted(typed) if folded(c) in MAY_MEAN_NO_LABEL or plain(c) in NO_LABEL_NAMES
+    ]
+    n_labelled = sum(bool(edit.label) and p.name in source.rows for p, edit in placed.items())
+    if markers and n_labelled >= _NEARLY_ALL * len(source.names):
+        raise FewLabelError(
+            f'{table.path} leaves nothing to label, since "{markers[0]}" counts as a class. If it '
+            "means no label, empty those cells. If it is a class, give it another name."
+        )
+    return [
+        f'"{name}" counts as a class. If it means no label, empty those cells.' for name in markers
+    ]
+
+
 def _require_some_image(
-    table: LabelTable, changes: Changes, source: Source, unplaced: list[Picture]
+    table: LabelTable, changes: Changes, source: Source, unplaced: list[Picture], cause: str
 ) -> None:
     """A table that has nothing to do with these images is a slip, and must leave no trace."""
     if changes.by == OLD_TABLE or any(changes.record_of(picture) for picture in unplaced):
@@ -92,7 +120,7 @@ def _require_some_image(
         )
     raise FewLabelError(
         f"{table.path}: none of its labelled files ({names}) is among the images. "
-        "Check the folder, and the column of file names."
+        + (cause or "Check the folder, and the column of file names.")
     )
 
 
@@ -113,9 +141,11 @@ def _keep_the_rest(table: LabelTable, row: TableRow, picture: Picture, changes: 
             changes.set(picture, picked=row.picked)
 
 
-def import_folders(changes: Changes, source: Source) -> None:
+def import_folders(changes: Changes, source: Source, level: int) -> None:
     """Moving an image to another class's folder corrects it, and to `unlabelled` takes it back."""
-    given, statements = labels_from_folders(source.names), []
+    given, statements = labels_from_folders(source.names, level), []
+    if level != changes.ledger.class_level:
+        changes.parts["class_level"] = level
     for picture in source.pictures(given.labels):
         label, picked = given.labels[picture.name], given.picked.get(picture.name)
         statements.append(Statement(picture, label, picked))
@@ -123,7 +153,7 @@ def import_folders(changes: Changes, source: Source) -> None:
         if record and record.given_by == FOLDERS and record.label and record.picked != picked:
             changes.set(picture, picked=picked)  # it has moved to another split
     for picture, record in changes.ledger.records.items():
-        if record.given_by == FOLDERS and record.label and is_set_aside(picture.name):
+        if record.given_by == FOLDERS and record.label and is_set_aside(picture.name, level):
             statements.append(Statement(picture, ""))
     changes.weigh(statements)
 

@@ -52,6 +52,9 @@ def label(
     class_folders : bool, optional
         Whether each first-level subfolder is a class. By default it is, in a run that began with
         no other labels.
+    class_level : int, optional
+        The depth of the folders that are classes: 2 for `station/species/`. By default the layout
+        tells, or a message asks.
     backbone, weights, value_range, bands, exact, device, ray
         See `EmbeddingOptions`. The last two are not remembered.
     """

@@ -11,6 +11,7 @@ from fewlabel.inference.classifier import Classifier
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.protocol import Fit, Lesson, Method
 from fewlabel.methods.regions.view import View
+from fewlabel.runs.events import Sharing
 
 N_FOLDS = 5
 
@@ -23,6 +24,7 @@ class Learner:
     """The images that it learns from, in order, and then the teachers, numbered on from those."""
     lesson: Lesson
     """With the vectors as they were embedded, before any focusing."""
+    sharing: Sharing | None = None
 
     def fit(self, codes: IntArray) -> tuple[Fit, Classifier]:
         """`codes` has an entry per fitted row, and uses every class up to its highest."""
@@ -44,7 +46,7 @@ class Learner:
         tested: BoolArray,
         unused: BoolArray,
     ) -> FloatArray:
-        """Probabilities for `rows`, each from a fit without the `tested` labels of its own fold.
+        """Probabilities for sorted `rows`, each from a fit without its fold's `tested` labels.
 
         No fit has the `unused` labels, unless their class has no other. Those two and `folds` have
         an entry per image.
@@ -68,7 +70,14 @@ class Learner:
                 continue
             visible = np.full(len(codes), UNLABELLED)
             visible[teaches] = renumbered
-            chances[np.ix_(places, present)] = self._probabilities(visible, rows[places])
+            needed = self.sharing.with_mates(rows[places]) if self.sharing else rows[places]
+            found = np.zeros((len(needed), chances.shape[1]), np.float32)
+            found[:, present] = self._probabilities(visible, needed)
+            if self.sharing:
+                known = np.full(len(folds), UNLABELLED)
+                known[own] = np.where(teaches, codes, UNLABELLED)[: len(own)]
+                found = self.sharing.shared(found, known[needed], needed)
+            chances[places] = found[np.searchsorted(needed, rows[places])]
         return chances
 
     def _probabilities(self, codes: IntArray, rows: IntArray) -> FloatArray:

@@ -19,6 +19,7 @@ from fewlabel.neighbours.sampling import sample_with_labelled
 from fewlabel.runs.clearing import CrossFit, before_any_model, clear
 from fewlabel.runs.copies import families_of
 from fewlabel.runs.draws import DRAWN, Draws, evidence_of
+from fewlabel.runs.events import Sharing, capture_times, find_events
 from fewlabel.runs.learner import N_FOLDS, Learner
 from fewlabel.runs.result import Result
 from fewlabel.runs.source import Source
@@ -80,7 +81,9 @@ def learn(
         own = sample_with_labelled(codes[:n], most)
     progress.advance("Learning from a sample" if is_sampled else "Learning")
     fitted = np.r_[own, n + np.arange(len(teachers))]
+    events = find_events(embedded, times := capture_times(source, embedded))
     lesson = Lesson(
+        events=teachers.in_events(None if events is None else events[own]),
         vectors=teachers.below(embedded.vectors[own] if is_sampled else embedded.vectors),
         codes=codes[fitted],
         model_led=model_led_among(draws.given, names, teachers)[fitted],
@@ -103,7 +106,10 @@ def learn(
             embedded = replace(embedded, vectors=fit.vectors[:n], recipe=fit.recipe)
         whole = classifier.label_distributions_, classifier.novelty_, classifier.flags_
         answers = Assessment(*(column[:n] for column in whole))
+    if sharing := Sharing.of(events, model, answers.probabilities):
+        answers, learner.sharing = sharing.applied(answers, codes[:n], model), sharing
     result = Result(
+        times=times,
         source=source,
         embedded=embedded,
         probabilities=answers.probabilities,

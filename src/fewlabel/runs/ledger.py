@@ -13,6 +13,7 @@ ask      names that were put to the person, with how they were `picked`. A draw 
          digests as `drawn`, their `chances` where those differ, and what it was `for`.
          One that is `whole` is answered in any order, and so counts only once it is done.
 cohort   keys of the pictures that have joined the pool since the last one (see `draws`)
+class_level  the depth of the folders that are classes
 undo     the number of an event that no longer counts
 """
 
@@ -152,6 +153,7 @@ class Ledger:
         self.asks: list[Ask] = []
         """Those that figures or promises rest on."""
         self.cohorts: list[str] = []
+        self.class_level = 1
         self.editions = {FIRST_EDITION: -1}
         self.editions |= {event["id"]: n for n, event in enumerate(self.journal.events)}
         self._class_order: dict[str, None] = {}
@@ -183,6 +185,7 @@ class Ledger:
             self.asks.append(
                 Ask(number, pictures, Picked(picked), chances, purpose, "whole" in event)
             )
+        self.class_level = event.get("class_level", self.class_level)
         if "cohort" in event:
             self.cohorts.append(event["cohort"])
 

@@ -177,6 +177,7 @@ class OpenRun:
         from fewlabel.runs.asking import Asker
         from fewlabel.runs.clearing import before_any_model
         from fewlabel.runs.draws import Draws
+        from fewlabel.runs.events import capture_times, find_events
 
         if purpose not in PURPOSES:
             raise FewLabelError(f'The purpose is one of {", ".join(PURPOSES)}, not "{purpose}".')
@@ -190,7 +191,8 @@ class OpenRun:
             teachers_for(held, embedded, options),
             Draws.of(embedded, held, measures=False),
         )
-        asker, size = Asker(held.ledger, embedded, teachers, draws), len(embedded.file_names)
+        events, size = find_events(embedded, capture_times(self.source, embedded)), len(draws.names)
+        asker = Asker(held.ledger, embedded, teachers, draws, events=events)
 
         def result(goal: tuple[str, float] | None) -> "Result":
             from fewlabel.runs.learning import learn

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.files.atomic import copy_aside, replacing, sha256, unused_sibling
+from fewlabel.files.label_table import TAKEN
 from fewlabel.files.sheets import ROWS_IN_A_SHEET, as_text, write_csv
 from fewlabel.inference.store import save
 from fewlabel.runs import run_folder
@@ -55,6 +56,8 @@ def _scores(result: Result) -> dict[str, Any]:
         "n_renamings": np.array(result.n_renamings),
         "duplicate_of": result.originals.astype(np.int32),
     }
+    if any(result.times):
+        scores[TAKEN] = np.array(result.times, "S")
     if result.summary["clearing"]:
         scores["cleared"] = result.cleared
     if result.evidence and result.held_out:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from fewlabel.errors import some_of
+from fewlabel.errors import counted, some_of
 from fewlabel.files.given import folded
 from fewlabel.files.label_table import LabelTable, TableRow
 from fewlabel.files.matching import Matcher
@@ -47,6 +47,8 @@ class Placer:
     def __init__(self, table: LabelTable, changes: Changes, source: Source) -> None:
         self._table, self._changes, self._source = table, changes, source
         self._ledger = changes.ledger
+        self.other_folders = ""
+        """A sentence on the rows whose folders contradict the images' own."""
 
     def pictures(self, rows: Sequence[TableRow], labelled: set[int]) -> list[Picture | None]:
         """None for a row whose line is not among the `labelled`, and that fits no one image."""
@@ -93,8 +95,17 @@ class Placer:
             for picture, record in (*ledger.former.items(), *ledger.records.items())
             if picture.digest and not record.is_guest and picture.name not in source.rows
         }
-        matcher, cells = Matcher([*source.names, *gone], source.path), [row.file for row in rows]
+        folder = source.path if source.is_place and not source.stored else None
+        matcher, cells = Matcher([*source.names, *gone], folder), [row.file for row in rows]
         candidates = matcher.candidates(cells)
+        if foreign := sorted(
+            {*matcher.contradicting} & {r.file for r in rows if r.line in labelled}
+        ):
+            self.other_folders = (
+                f"Another folder than {source} is named in {counted(len(foreign), 'row')} "
+                f"({some_of(foreign)}), so those match nothing. If they are these pictures, take "
+                "the folder out of the names, or rename the table's column of folders."
+            )
         if self._table.holds_predictions and any(cell in source.rows for cell in cells):
             candidates = [matcher.whole(cell) for cell in cells]  # a run writes whole names
         source.pictures(names[0] for names in candidates if len(names) == 1)

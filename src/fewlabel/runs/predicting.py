@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fewlabel.embedding.options import Device, EmbeddingOptions
 from fewlabel.embedding.pipeline import embed_named
 from fewlabel.errors import FewLabelError
@@ -15,6 +17,7 @@ from fewlabel.inference.store import load
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs import run_folder
 from fewlabel.runs.draws import Draws, evidence_of
+from fewlabel.runs.events import Sharing, capture_times, find_events
 from fewlabel.runs.explanations import Explanation
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.result import Result
@@ -69,8 +72,11 @@ def predict(
         embedded = source.embed(options, recipe)
         model.require_fitting(embedded, source)
         answers, draws = model.assess(embedded, progress), Draws.of(embedded, held)
+        events = find_events(embedded, times := capture_times(source, embedded))
+        if sharing := Sharing.of(events, model, answers.probabilities):
+            answers = sharing.applied(answers, np.full(len(times), -1), model)
         chances, novelty, flags = answers
-        result = Result(source, embedded, chances, novelty, flags, model, draws.given)
+        result = Result(source, embedded, chances, novelty, flags, model, draws.given, times=times)
         result.evidence = evidence_of(model, chances, novelty, draws)
         if model.clearing:
             result.cleared = model.clearing.cleared(answers) & ~result.is_given

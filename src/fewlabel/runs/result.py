@@ -17,7 +17,7 @@ from fewlabel.estimates.estimate import Estimate
 from fewlabel.estimates.evidence import Evidence
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
-from fewlabel.files.label_table import GIVEN, PREDICTED
+from fewlabel.files.label_table import GIVEN, PREDICTED, TAKEN
 from fewlabel.files.vectors import Embeddings
 from fewlabel.inference.classifier import Calibration
 from fewlabel.inference.model import Model
@@ -77,6 +77,8 @@ class Result:
     """What the method tells of each fitted row: see `Method.explain`."""
     n_renamings: int = 0
     """How many times the run's classes had been renamed before the fit."""
+    times: list[str] = field(default_factory=list)
+    """When each image was taken, in ISO 8601, or ""."""
     evidence: Evidence | None = None
     """None where the model knows no probabilities."""
     clearance: "Clearance | None" = None
@@ -199,7 +201,7 @@ class Result:
             "cleared": self.cleared,
             "novelty": self.novelty,
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns | ({TAKEN: self.times} if any(self.times) else {}))
 
     @property
     def images(self) -> Path:

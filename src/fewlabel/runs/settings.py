@@ -33,6 +33,7 @@ class Settings:
     rounds: int | None = None
     trained_share: float | None = None
     class_folders: bool | None = None
+    class_level: int | None = None
     detail: str = "auto"
     grid: tuple[int, int] | None = None
     why_detail: str = ""
@@ -58,6 +59,8 @@ class Settings:
             )
         if self.detail == "fine" and self.method == "cospace":
             raise FewLabelError("--method cospace sees whole frames. Use --detail auto.")
+        if self.class_level is not None and self.class_level < 1:
+            raise FewLabelError("--class-level counts folders from 1.")
         if not 0 < self.max_missed < 1:
             raise FewLabelError(
                 f"--max-missed is a share between 0 and 1, such as 0.05, not {self.max_missed:g}."

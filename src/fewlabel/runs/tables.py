@@ -18,6 +18,7 @@ from fewlabel.files.label_table import (
     PICKED,
     PREDICTED,
     RESULT_COLUMNS,
+    TAKEN,
 )
 from fewlabel.files.retyping import NUMBER
 from fewlabel.files.row_keys import RowKey, name_check
@@ -43,6 +44,7 @@ class Prediction(NamedTuple):
     duplicate_of: str
     is_cleared: bool | None
     """None in a run that clears nothing."""
+    taken: str
 
 
 def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Prediction]:
@@ -63,6 +65,7 @@ def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Predictio
         scores["novelty"].tolist() if len(classes) == 1 else [None] * len(chances),
         ["" if row < 0 else names[row] for row in scores.get("duplicate_of", [-1] * len(names))],
         scores["cleared"].tolist() if "cleared" in scores else [None] * len(chances),
+        scores.get(TAKEN, blank).astype(str).tolist(),
     )
     for picture, digest, is_same, code, *rest in zip(now, digests, is_there, *columns, strict=True):
         if is_same:
@@ -108,9 +111,11 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
 
     ranking = [ODDNESS] if pairs and pairs[0][0].oddness is not None else []
     clearing = [CLEARED] if pairs and pairs[0][0].is_cleared is not None else []
-    titles = [*RESULT_COLUMNS, *ranking, DUPLICATE_OF, *clearing]
+    timing = [TAKEN] if any(p.taken for p, _ in pairs) else []
+    titles = [*RESULT_COLUMNS, *ranking, DUPLICATE_OF, *clearing, *timing]
     yield ["file_name", "label", *titles, PICKED, row_keys.TITLE, *own.titles]
-    for (picture, answer, confidence, flag, group, oddness, original, is_cleared), record in pairs:
+    for prediction, record in pairs:
+        picture, answer, confidence, flag, group, oddness, original, is_cleared, taken = prediction
         given = record.label if record else ""
         label, picked = given or answer, record.picked if record else None
         figures = f"{confidence:.3f}" if confidence >= 0 else "", flag, str(group or "")
@@ -122,6 +127,7 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
             *(f"{oddness:.3f}" for _ in ranking),
             original,
             *(CLEARED if is_cleared and not given else "" for _ in clearing),
+            *(taken for _ in timing),
             picked or "",
             key,
             *own.of(record),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.given import Picked
@@ -38,6 +38,10 @@ class Teachers:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def in_events(self, events: IntArray | None) -> IntArray | None:
+        """`events` of the images, and then one for each teacher."""
+        return None if events is None else np.r_[events, -1 - np.arange(len(self))]
 
     def below(self, vectors: FloatArray) -> FloatArray:
         return np.concatenate([vectors, self.vectors]) if len(self) else vectors

@@ -14,7 +14,7 @@ from fewlabel.inference.novelty import Bearings
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.geometry import MAX_ANCHORS, learn_geometry
 from fewlabel.methods.manifold.sample import Sample
-from fewlabel.neighbours.bursts import find_bursts
+from fewlabel.neighbours.bursts import find_bursts, joined
 from fewlabel.neighbours.sampling import sample_rows
 
 
@@ -32,11 +32,13 @@ class Pool:
     geometry: Geometry
     sample: IntArray
     views: FloatArray
+    events: IntArray | None = None
+    """A number per row, which rows share that are known to be frames of one event."""
 
     @classmethod
-    def of(cls, X: NDArray[Any], codes: IntArray) -> "Pool":
+    def of(cls, X: NDArray[Any], codes: IntArray, events: IntArray | None = None) -> "Pool":
         geometry, sample = sample_geometry(X, codes)
-        return cls(geometry, sample, geometry.views(X))
+        return cls(geometry, sample, geometry.views(X), events)
 
     @cached_property
     def remoteness(self) -> FloatArray:
@@ -72,4 +74,5 @@ class Pool:
         return self.geometry.adapted(split(self.views_of(slice(None))))
 
     def bursts_among(self, rows: IntArray) -> IntArray:
-        return find_bursts(split(self.views_of(rows))[2], self.geometry.pair_distance)
+        bursts = find_bursts(split(self.views_of(rows))[2], self.geometry.pair_distance)
+        return bursts if self.events is None else joined(bursts, self.events[rows])
