@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
-from fewlabel import FewLabelError, embed, read_image
+from fewlabel import FewLabelError, Run, embed, read_image
 from fewlabel.files.capture import capture_time
 from fewlabel.files.images import Rendering, decode
 
@@ -72,7 +72,7 @@ def shows_the_visit(picture):
         ("a.avi", "mjpeg", 1),
         ("a.avi", "mpeg4", 12),
         ("a.mkv", "libx264", 3),
-        ("a.webm", "libvpx", 250),
+        ("a.webm", "libvpx-vp9", 3),
         ("a.mts", "libx264", 12),
         ("a.mpg", "mpeg2video", 12),
         ("a.wmv", "wmv2", 12),
@@ -152,6 +152,19 @@ def test_without_the_extra_they_are_skipped_until_it_is_there(tmp_path, monkeypa
     developed, clip, scene, visited = embed(card).vectors
     assert developed @ scene > developed @ visited
     assert clip @ visited > clip @ scene
+
+
+def test_a_run_labels_a_clip_and_says_which_page_was_used(tmp_path):
+    (card := tmp_path / "card").mkdir()
+    write_clip(card / "a.mp4", BRIEF_VISIT)
+    Image.fromarray(SCENE).save(card / "b.png")
+    Image.fromarray(VISITED).save(card / "c.png")
+    tifffile.imwrite(card / "d.tif", np.stack([SCENE, VISITED]), photometric="rgb")
+    run = Run(tmp_path / "run", images=card)
+    run.give({"b.png": "empty", "c.png": "flower"})
+    run.write(result := run.fit())
+    assert list(result.predicted) == ["flower", "empty", "flower", "empty"]
+    assert "Only the first of 2 pages was used." in (tmp_path / "run/report.html").read_text()
 
 
 def test_capture_times(tmp_path):

@@ -29,7 +29,7 @@ _ONLY_THIS_FILE = {
     "format_whitelist": "mov,avi,matroska,asf,mpeg,mpegts,mpegvideo,flv",
     "protocol_whitelist": "none",
 }
-_N_FRAMES = 24  # all are held at once, which in full HD takes 75 MB
+_N_FRAMES = 24  # bounded by memory: all are held at once, which in full HD takes 75 MB
 _MINIATURE = 64
 _LIGHT_SPAN = 17  # a change that is even over a quarter of the miniature is taken for light
 
@@ -88,23 +88,27 @@ def _spread_frames(file: BinaryIO, is_key: list[bool]) -> Iterator["VideoFrame"]
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         stream.codec_context.thread_count = 1  # clips are decoded side by side
         stream.codec_context.skip_frame = "NONKEY" if has_enough_keys else "DEFAULT"
-        key, count = -1, -1
+        key, since_key, count = -1, 0, -1
         for packet in clip.demux(stream):
-            key += packet.is_keyframe
-            if packet.is_corrupt or (has_enough_keys and packet.size and key not in chosen):
+            key, since_key = (key + 1, 0) if packet.is_keyframe else (key, since_key + 1)
+            # An interlaced frame's second half may be a packet of its own. An empty one flushes.
+            is_needed = not has_enough_keys or not packet.size or (key in chosen and since_key < 2)
+            if packet.is_corrupt or not is_needed:
                 continue
             with suppress(FFmpegError):  # as a player does, when a battery died in mid-clip
                 for frame in stream.decode(packet):
                     count += 1
-                    if (has_enough_keys or count in chosen) and not frame.is_corrupt:
+                    # Some decoders, such as VP9's, give other frames though told to skip them.
+                    is_wanted = frame.key_frame if has_enough_keys else count in chosen
+                    if is_wanted and not frame.is_corrupt:
                         yield frame
 
 
 def _activity(miniatures: FloatArray) -> FloatArray:
     """How much each of `miniatures`, shape (n, height, width, 3), differs from their median.
 
-    Each step raised the share of 174 clips, made of Missouri Camera Traps' sequences, in which the
-    chosen frame held the animal.
+    The steps and numbers were chosen on clips made of Missouri Camera Traps' sequences, by how
+    often the most active frame held the animal.
     """
     from scipy.ndimage import uniform_filter
 

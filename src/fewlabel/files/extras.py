@@ -10,5 +10,5 @@ def import_media(library: str, kind: str) -> ModuleType:
     """The error reads as the reason why a file of that `kind` is skipped."""
     try:
         return import_module(library)
-    except ModuleNotFoundError:
+    except ImportError:
         raise missing_extra(kind, "media") from None
