@@ -61,7 +61,7 @@ def find_columns(
         if file is not None and label is not None:
             columns = Columns([title.strip() for title in row.cells], file, label)
             body = _squared(path, rows[number + 1 :], columns)
-            body = body[1:] if body and is_row_of_types(body[0].cells) else body
+            body = body[1:] if body and is_row_of_types([body[0].cells[file], body[0].cells[label]]) else body
             _require_one_label_column(path, columns, chosen=label_column is not None)
             # In the tables that fewlabel writes, names are whole, and a "folder" is the user's.
             if all(columns.position(title) is None for title in (row_keys.TITLE, "predicted")):
@@ -80,7 +80,8 @@ def find_columns(
     titles = some_of([f'"{first.cells[i].strip()}"' for i in _filled(first)], 12)
     raise NoHeader(
         f"{path}: cannot tell which columns hold the file name and the label, among {titles}. "
-        "Name them with --file-column and --label-column."
+        "Name them with --file-column and --label-column. A column per class is read if all its "
+        "cells are 0 or 1, and there is no other beside the file's."
     )
 
 

@@ -54,7 +54,7 @@ def is_error_value(cell: str) -> bool:
 
 def is_row_of_types(cells: list[str]) -> bool:
     """EcoTaxa's second header."""
-    return all(_COLUMN_TYPE.fullmatch(cell.strip()) for cell in cells if cell.strip())
+    return all(_COLUMN_TYPE.fullmatch(cell.strip()) for cell in cells)
 
 
 def without_bare_na(text: str, delimiter: str) -> str:
