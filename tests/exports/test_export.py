@@ -31,7 +31,7 @@ from fewlabel import (
 )
 from fewlabel.calibration.wrapper import Calibrated
 from fewlabel.cli.app import main
-from fewlabel.exports.folders import folder_name
+from fewlabel.exports.folders import folder_name, is_as_written
 
 CLASSES = {0: "../up", 1: "<b>&"}
 
@@ -65,8 +65,31 @@ def test_folders_load_in_torchvision_and_hugging_face(run, tmp_path, link):
     assert sorted(unquote(loaded.classes[target]) for _, target in loaded) == expected
     table = datasets.load_dataset("imagefolder", data_dir=out, cache_dir=tmp_path / "hf")["train"]
     assert sorted(row["label"] for row in table if row["image"].size) == expected
+    assert is_as_written(out)
     with pytest.raises(FewLabelError, match="exists"):
         export(run, "folders", out)
+
+
+def test_names_of_splits_hide_no_image_from_hugging_face(example, tmp_path):
+    images, classes = tmp_path / "images", ["train", "eval", "a%test", "trainer"]
+    names = ["test/a.png", "2val.png", "x/dev-1/b.png", "my_testing.png", "my_testin%67.png"]
+    names += ["validation.gif", "evaluation 2/valid.png", "training.png", "contest.png"]
+    for name, path in zip(names, example.paths, strict=False):
+        (images / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.open(path).save(images / name)
+    (images / "broken.png").write_text("no picture")
+    labels = dict(zip(names, [*classes, "eval"], strict=False)) | {"broken.png": "train"}
+    label(images, labels, out=tmp_path / "run", class_folders=False)
+    [out] = export(tmp_path / "run", "folders", tmp_path / "test")
+    [table] = datasets.load_dataset("imagefolder", data_dir=out, cache_dir=tmp_path / "hf").values()
+    assert sorted(row["original"] for row in table if row["image"].size) == sorted(names)
+    loaded = ImageFolder(out)
+    assert len(list(loaded)) == len(names)
+    assert sorted(map(unquote, loaded.classes)) == sorted(classes)
+    assert (out / "trainer/my_testin%67_.png").exists()
+    assert is_as_written(out)
+    (out / "trainer/mine.txt").touch()
+    assert not is_as_written(out)
 
 
 def test_a_threshold_leaves_out_predictions_only(example, tmp_path):

@@ -4,10 +4,15 @@ from pathlib import Path
 
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError
+from fewlabel.exports.camtrap_dp import write_tables
 from fewlabel.exports.folders import write_folders
 from fewlabel.exports.forms import EXPORT_FORMS
 from fewlabel.exports.label_studio import write_tasks
-from fewlabel.exports.stored_run import LeftOut, StoredRun, write_table
+from fewlabel.exports.megadetector import write_results
+from fewlabel.exports.stored_run import LeftOut, StoredRun
+from fewlabel.exports.tables import write_parquet, write_xlsx
+from fewlabel.exports.targets import require_suffix
+from fewlabel.exports.xmp import write_sidecars
 from fewlabel.files.atomic import require_writable
 from fewlabel.progress import SILENT, Progress
 from fewlabel.runs.open_run import open_run
@@ -24,6 +29,7 @@ def export(
     min_confidence: float = 0,
     without_cleared: bool = False,
     link: bool = False,
+    empty: str | None = None,
     images: PathLike | None = None,
     weights: PathLike | None = None,
     progress: Progress = SILENT,
@@ -34,17 +40,20 @@ def export(
 
     Parameters
     ----------
-    to : {"folders", "xlsx", "label-studio", "onnx"}
+    to : {"folders", "xlsx", "parquet", "label-studio", "megadetector", "camtrap-dp", "xmp", "onnx"}
     min_confidence : float
         Predictions below it are left out. Given labels never are.
     without_cleared : bool
         Leave out the images that the run has cleared.
     link : bool
         For "folders": link in place of copying.
+    empty : str, optional
+        For "megadetector" and "camtrap-dp": the class that shows nothing, or "" for none. By
+        default a class with a name such as "empty", or else the one that the run clears.
     images : path, optional
         The folder of images, where it has moved or the run was made from a vectors file.
     weights : path, optional
-        For "onnx": the backbone's weights, on a machine that cannot get them otherwise.
+        For "onnx" and "megadetector": the backbone's weights, where they cannot be had otherwise.
     """
     run, out = Path(run), Path(out)
     if to not in EXPORT_FORMS:
@@ -58,15 +67,16 @@ def export(
     if (min_confidence or without_cleared) and to == "onnx":
         option = "--min-confidence" if min_confidence else "--without-cleared"
         raise FewLabelError(f"{option} does not apply to a model. Leave it out.")
-    if weights and to != "onnx":
-        raise FewLabelError("--weights goes with --to onnx. Leave it out.")
+    if weights and to not in ("onnx", "megadetector"):
+        raise FewLabelError("--weights goes with --to onnx or megadetector. Leave it out.")
+    if empty is not None and to not in ("megadetector", "camtrap-dp"):
+        raise FewLabelError("--empty goes with --to megadetector or camtrap-dp. Leave it out.")
     if source := images or (run.is_dir() and read_manifest(run).find_images(run)):
         require_outside(Path(source), out)
     if to == "onnx":
         from fewlabel.exports.onnx import write_onnx
 
-        if out.suffix.lower() != ".onnx":
-            raise FewLabelError(f"Give --out a name that ends in .onnx, not {out}.")
+        require_suffix(out, ".onnx")
         model = model_from(run)
         require_writable(out.parent)
         progress.advance("Converting")
@@ -74,11 +84,18 @@ def export(
         return [out]
     left_out = LeftOut(min_confidence, without_cleared)
     with open_run(run, images, {}, only_reads=True, progress=progress) as opened:
-        if to == "xlsx":
-            write_table(run, opened.holdings, out, left_out)
+        if to in ("xlsx", "parquet"):
+            (write_xlsx if to == "xlsx" else write_parquet)(run, opened.holdings, out, left_out)
             return [out]
         stored = StoredRun.of(run, opened.holdings, left_out)
     if to == "label-studio":
         return list(write_tasks(stored, out))
-    write_folders(stored, out, link, progress)
+    if to == "megadetector":
+        write_results(stored, model_from(run), out, empty, weights or opened.settings.weights)
+    elif to == "camtrap-dp":
+        write_tables(stored, out, empty)
+    elif to == "xmp":
+        write_sidecars(stored, out)
+    else:
+        write_folders(stored, out, link)
     return [out]

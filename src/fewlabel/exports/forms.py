@@ -1,3 +1,6 @@
 """Names that the command line offers. It imports nothing, since `--help` needs it."""
 
-EXPORT_FORMS = ("folders", "xlsx", "label-studio", "onnx")
+EXPORT_FORMS = (
+    *("folders", "xlsx", "parquet", "label-studio"),
+    *("megadetector", "camtrap-dp", "xmp", "onnx"),
+)

@@ -1,17 +1,18 @@
 """What a run has to hand on: its last predictions, under all the labels given since."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fewlabel.arrays import is_missing
+from fewlabel.arrays import FloatArray, is_missing
 from fewlabel.errors import FewLabelError, counted, some_of
-from fewlabel.files.atomic import require_writable
 from fewlabel.files.given import Picked
 from fewlabel.inference.classifier import Flag
+from fewlabel.progress import Progress
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
-from fewlabel.runs.tables import Prediction, keep_aside, predictions_in, result_rows, row_key
+from fewlabel.runs.tables import Prediction, predictions_in, result_rows, row_key
 
 
 @dataclass
@@ -31,6 +32,15 @@ class Labelled(NamedTuple):
     """None for a given label."""
     picked: Picked | None
     key: str
+    own_cells: Mapping[str, str]
+    flag: str = ""
+    oddness: float | None = None
+    chances: FloatArray | None = None
+    """Per class of the run. None for an image that the last fit did not see."""
+
+    @property
+    def is_given(self) -> bool:
+        return self.confidence is None
 
     @property
     def known_confidence(self) -> float | None:
@@ -42,60 +52,97 @@ class Labelled(NamedTuple):
 class StoredRun:
     images: Path
     rows: list[Labelled]
+    """Given labels, and predictions that are not left out, of images that exist."""
+    all_rows: list[Labelled]
+    """With those left out, whose own cells may still speak for their camera."""
+    classes: list[str]
+    """The model's, by their names now."""
+    dull_class: str
+    """The one that the run clears, or its only one. Otherwise empty."""
+    progress: Progress
 
     @classmethod
     def of(cls, run: Path, held: Holdings, left_out: LeftOut) -> "StoredRun":
-        """Given labels, and predictions that are not `left_out`, of images that exist."""
-        source, rows = held.source, {}
+        source, summary = held.source, run_folder.read_summary(run)
         if not source.path.is_dir():
             raise FewLabelError(
                 f"The run's images are not in {source.path}. Give their folder as --images."
             )
-        predictions, n_gone = _predictions(run, held, left_out)
-        has_one_class = len(run_folder.read_summary(run).get("classes", ())) == 1
-        for picture, label, confidence, flag, *_ in predictions:
-            key = row_key(held, picture, picture.name, "", False)
-            if has_one_class and flag == Flag.NOVEL:  # or defects would be filed as good
-                label = f"not {label}"
-            rows[picture.name] = Labelled(picture.name, label, round(confidence, 3), None, key)
+        scores = _scores(run, left_out)
+        placed = list(predictions_in(scores, held))
+        rows = {row.name: row for row in _predicted_rows(placed, scores, held)}
         for record in held.ledger.labelled():
-            name, label = held.name_of(record), record.label
-            key = row_key(held, record.picture, name, label, True)
-            if name in source.rows:
-                rows[name] = Labelled(name, label, None, record.picked, key)
+            if (name := held.name_of(record)) in source.rows:
+                key = row_key(held, record.picture, name, record.label, True)
+                given = Labelled(name, record.label, None, record.picked, key, record.own_cells)
+                rows[name] = given._replace(chances=rows[name].chances) if name in rows else given
 
-        if n_gone:
+        if n_gone := len(scores["file_name"]) - len(placed):
             source.progress.note(f"Left out {counted(n_gone, 'image')}, gone from {source.path}.")
-        known = {*rows, *run_folder.read_scores(run)["file_name"].tolist()}
+        known = {*rows, *scores["file_name"].tolist()}
         new = [name for name in source.names if name not in known]
-        if len(new) > run_folder.read_summary(run).get("n_skipped", 0):
+        if len(new) > summary.get("n_skipped", 0):
             source.progress.note(
                 f"Left out {counted(len(new), 'image')} with no label ({some_of(new)}). To label "
                 "new ones, run `fewlabel label` again."
             )
-        if not (present := [row for row in rows.values() if (source.path / row.name).is_file()]):
+        present = [rows[name] for name in sorted(rows) if (source.path / name).is_file()]
+        unwanted = {one.picture.name for one in placed if one in left_out}
+        if not (kept := [row for row in present if row.is_given or row.name not in unwanted]):
             raise FewLabelError("No image is left to export. Check --images and --min-confidence.")
-        return cls(source.path, sorted(present))
+
+        names_now = _class_names_now(scores, held)
+        classes = list(names_now.values())
+        cleared = names_now.get((summary.get("clearing") or {}).get("class", ""), "")
+        dull_class = classes[0] if len(classes) == 1 else cleared
+        return cls(source.path, kept, present, classes, dull_class, source.progress)
 
 
-def _predictions(run: Path, held: Holdings, left_out: LeftOut) -> tuple[list[Prediction], int]:
-    """Those that stay or have a given label, and how many of all have no image now."""
+def _class_names_now(scores: dict[str, Any], held: Holdings) -> dict[str, str]:
+    names = {name: name for name in scores["classes"].tolist()}
+    for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
+        names = {then: new_names.get(now, now) for then, now in names.items()}
+    return names
+
+
+def _predicted_rows(
+    placed: list[Prediction], scores: dict[str, Any], held: Holdings
+) -> Iterator[Labelled]:
+    chances = scores["probabilities"]
+    names, digests = scores["file_name"].tolist(), list(map(bytes.decode, scores.get("digest", ())))
+    # A picture is where it was, or has moved, or is known by name alone, as in format 1.
+    row_of: dict[Any, int] = {
+        key: row
+        for keys in (names, digests, zip(names, digests, strict=False))
+        for row, key in enumerate(keys)
+    }
+    for one in placed:
+        (name, digest), record = one.picture, held.ledger.records.get(one.picture)
+        is_odd = len(scores["classes"]) == 1 and one.flag == Flag.NOVEL
+        yield Labelled(
+            name=name,
+            label=f"not {one.label}" if is_odd else one.label,  # or defects would be filed as good
+            confidence=round(one.confidence, 3),
+            picked=None,
+            key=row_key(held, one.picture, name, "", False),
+            own_cells=record.own_cells if record else {},
+            flag=one.flag,
+            oddness=one.oddness,
+            chances=chances[next(row_of[k] for k in (one.picture, digest, name) if k in row_of)],
+        )
+
+
+def _scores(run: Path, left_out: LeftOut) -> dict[str, Any]:
     if not (scores := run_folder.read_scores(run)):
         raise FewLabelError(f"{run} holds no result yet. Run `fewlabel label`, or press Finish.")
-    placed, given = list(predictions_in(scores, held)), held.given().labels
     if left_out.cleared and "cleared" not in scores:
         raise FewLabelError(f"{run} clears nothing. Give `fewlabel label` --clear CLASS first.")
-    kept = [one for one in placed if one not in left_out or one.picture.name in given]
-    return kept, len(scores["file_name"]) - len(placed)
+    return scores
 
 
-def write_table(run: Path, held: Holdings, out: Path, left_out: LeftOut) -> None:
-    """`labels.csv` as a workbook, which may be edited and given back as that may."""
-    from fewlabel.files.workbooks import write_workbook
-
-    if out.suffix.lower() != ".xlsx":
-        raise FewLabelError(f"Give --out a name that ends in .xlsx, not {out}.")
-    require_writable(out.parent)
-    titles, *rows = result_rows(held, _predictions(run, held, left_out)[0])
-    keep_aside(out, held.source.progress)
-    write_workbook(out, titles, rows, {row[1] for row in rows if row[1]} | {*held.ledger.classes()})
+def table_rows(run: Path, held: Holdings, left_out: LeftOut) -> list[list[str]]:
+    """The titles and rows of `labels.csv` as it would be written now, less those left out."""
+    placed, given = list(predictions_in(_scores(run, left_out), held)), held.given().labels
+    unwanted = {one.picture.name for one in placed if one in left_out} - given.keys()
+    titles, *rows = result_rows(held, placed)
+    return [titles, *(row for row in rows if row[0] not in unwanted)]
