@@ -55,7 +55,7 @@ def audited_mistakes(
     variance = np.maximum(total @ (variances[:, None] * errors**2), inflation * spread)
     variance[:, 0] *= _SHARED_ERRORS
 
-    stands_for = is_open.sum() / audit.is_answered.sum()
+    stands_for = max(is_open.sum() / audit.is_answered.sum(), 1)
     imagined = stands_for * np.r_[1, np.full(2 * n_classes, _IMAGINED_PER_CLASS)]
     direct = np.maximum(expected + correction, 0)
     low = np.floor(_gamma_quantile(direct, variance, _TAIL))

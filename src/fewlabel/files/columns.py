@@ -61,7 +61,11 @@ def find_columns(
         if file is not None and label is not None:
             columns = Columns([title.strip() for title in row.cells], file, label)
             body = _squared(path, rows[number + 1 :], columns)
-            body = body[1:] if body and is_row_of_types([body[0].cells[file], body[0].cells[label]]) else body
+            body = (
+                body[1:]
+                if body and is_row_of_types([body[0].cells[file], body[0].cells[label]])
+                else body
+            )
             _require_one_label_column(path, columns, chosen=label_column is not None)
             # In the tables that fewlabel writes, names are whole, and a "folder" is the user's.
             if all(columns.position(title) is None for title in (row_keys.TITLE, "predicted")):

@@ -15,14 +15,14 @@ _WIDTH, _LOOKED_AT, _CELL_SIZE, _LARGEST_CELL = 96, 4, 2000, 10_000
 _FAR, _NEAR, _GAP = 0.15, 0.04, 0.6
 
 
-def close_pairs(vectors: NDArray[Any]) -> tuple[IntArray, FloatArray]:
+def close_pairs(vectors: NDArray[Any], among: IntArray) -> tuple[IntArray, FloatArray]:
     """Shape (n_pairs, 2), and each pair's squared distance as a share of the pool's mean.
 
     A large pool is searched cell by cell, so a few pairs that straddle two cells are missed.
     """
-    rng, (n, width) = np.random.default_rng(0), vectors.shape
+    rng, n, width = np.random.default_rng(0), len(among), vectors.shape[1]
     turn = np.linalg.qr(rng.normal(size=(width, min(width, _WIDTH))))[0].astype(np.float32)
-    rows = np.concatenate([unit_rows(vectors[b]) @ turn for b in blocks(n, width)])
+    rows = np.concatenate([unit_rows(vectors[among[b]]) @ turn for b in blocks(n, width)])
     scale, found = max(mean_pair_distance(rows[:: 1 + n // 5000]), 1e-9), [np.empty((0, 2), int)]
     for cell in _cells(rows, rng):
         columns, distances = neighbours(rows[cell], _LOOKED_AT)
@@ -34,7 +34,7 @@ def close_pairs(vectors: NDArray[Any]) -> tuple[IntArray, FloatArray]:
         squared_lengths(rows[a] - rows[b])
         for a, b in (pairs[p].T for p in blocks(len(pairs), _WIDTH))
     ]
-    return pairs, np.concatenate([np.empty(0), *shares]) / scale
+    return among[pairs], np.concatenate([np.empty(0), *shares]) / scale
 
 
 def _cells(rows: FloatArray, rng: np.random.Generator) -> list[IntArray]:

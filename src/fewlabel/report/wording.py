@@ -48,8 +48,8 @@ def basis_sentence(summary: dict[str, Any]) -> str:
         sentence = f"The ranges are 95% intervals, from an audit of {drawn}."
         if skipped := audit["n_skipped"]:
             sentence += (
-                f" They allow for any answer to the {skipped:,} that were skipped, so answering "
-                "those narrows them."
+                f" They allow for any answer to {counted(skipped, 'skipped image')}, which makes "
+                "them wider."
             )
         return sentence
     if audit:

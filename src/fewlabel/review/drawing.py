@@ -39,6 +39,7 @@ def draw(session: Session, background: Background, purpose: str, n: int) -> dict
             left = clearance.to_check[draws.is_open[clearance.to_check]]
             left = left[~session.is_set_aside[scene.images[left]]]
             rows = asker.to_clear(n, replace(clearance, to_check=left))
+        session.note_draws()
         names = [draws.names[row] for row in rows]
         images = [
             {"image": session.source.rows[name], "name": name, "picked": ledger.asked[name]}

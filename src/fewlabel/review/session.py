@@ -11,6 +11,7 @@ import numpy as np
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering
 from fewlabel.review.preferences import Preferences
+from fewlabel.runs.draws import DRAWN
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.open_run import OpenRun
 
@@ -63,11 +64,19 @@ class Session:
         self.is_open[[rows[name] for name in self.given.labels if name in rows]] = False
         self.is_set_aside = np.zeros(len(rows), bool)
         self.is_set_aside[[rows[name] for name in ledger.skipped if name in rows]] = True
+        self.is_drawn = np.zeros(len(rows), bool)
+        self.note_draws()
         self.epoch += ledger.renamings != self._renamings
         self._renamings = list(ledger.renamings)
         self.preferences.assign_keys(self.classes, ledger.renamings)
         self.version += 1
         self.lock.notify_all()
+
+    def note_draws(self) -> None:
+        """Drawn images are shown with no guess in every view, so that any answer is evidence."""
+        asked, rows = self.held.ledger.asked, self.source.rows
+        drawn = [rows[name] for name, how in asked.items() if how in DRAWN and name in rows]
+        self.is_drawn[drawn] = self.is_open[drawn]
 
     def wait_for(self, condition: Callable[[], object], seconds: float | None = None) -> None:
         with self.lock:

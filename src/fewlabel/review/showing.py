@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.arrays import IntArray
-from fewlabel.files.given import Picked, folded
+from fewlabel.files.given import folded
 from fewlabel.inference.classifier import Flag
 from fewlabel.report import wording
 from fewlabel.review.background import Background
@@ -63,7 +63,7 @@ class Showing:
                 "suggested": [
                     self.describe(image)
                     for image in background.outlook.suggested
-                    if session.is_open[image]
+                    if session.is_open[image] and not session.is_drawn[image]
                     if not session.is_set_aside[image] or outlook.version == session.version
                 ],
                 "random": [
@@ -76,6 +76,8 @@ class Showing:
         session, guess = self._session, self._outlook.guess(image)
         name = session.source.names[image]
         known = {"image": image, "name": name, "label": session.given.labels.get(name)}
+        if session.is_drawn[image]:
+            return known | {"picked": session.held.ledger.asked[name]}
         return known | (guess if guess.get("guess") in session.classes else {})
 
     def members(
@@ -123,7 +125,10 @@ class Showing:
             examples = scene.images[scene.nearest(row, given)[:_N_EXAMPLES]]
             return {
                 "examples": [self.describe(one) for one in examples.tolist()],
-                "burst": [self.describe(one) for one in mates[session.is_open[mates]].tolist()],
+                "burst": [
+                    self.describe(one)
+                    for one in mates[(session.is_open & ~session.is_drawn)[mates]].tolist()
+                ],
             }
 
     def why(self, image: int) -> dict[str, Any]:
@@ -208,10 +213,7 @@ class Showing:
                 raise LookupError(f"no view {view}")
         doubt = outlook.confidence[rows] * (-1 if view == "sure" else 1)
         images = outlook.images[rows[np.argsort(doubt, kind="stable")]]
-        # An audit waits for these, and an accepted guess would be no answer to it.
-        asked, rows_by_name = session.held.ledger.asked, session.source.rows
-        drawn = [rows_by_name.get(name, -1) for name in asked if asked[name] == Picked.AUDIT]
-        images = images[session.is_open[images] & ~np.isin(images, drawn)]
+        images = images[session.is_open[images] & ~session.is_drawn[images]]
         if view in ("sure", "group"):  # these are accepted in bulk
             return images[~session.is_set_aside[images]]
         return images[np.argsort(session.is_set_aside[images], kind="stable")]

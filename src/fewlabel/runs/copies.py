@@ -32,8 +32,7 @@ def find_originals(source: Source, embedded: Embeddings) -> IntArray:
     firsts, kinds = np.unique(digests or np.arange(n), return_index=True, return_inverse=True)[1:]
     rows = np.sort(firsts)
     vectors = frames_in(embedded.vectors) if embedded.is_fine else embedded.vectors
-    pairs, distances = close_pairs(vectors if len(rows) == n else vectors[rows])
-    pairs = rows[pairs]
+    pairs, distances = close_pairs(vectors, rows)
     if source.stored or not digests:
         pairs = pairs[distances < _EQUAL_VECTORS]
     elif len(pairs):

@@ -149,7 +149,8 @@ class Holdings:
         """From the page. Giving a label again confirms it. Returns the event's number."""
         changes, label = Changes(self.ledger, PAGE, ""), self.ledger.spelling(label)
         for picture in self.source.pictures(names):
-            changes.decide(picture, label, picked)
+            was_drawn = self.ledger.asked.get(picture.name) in (Picked.AUDIT, Picked.RANDOM)
+            changes.decide(picture, label, None if was_drawn else picked)
             if (record := changes.record_of(picture)) and record.label == label:
                 changes.set(picture, confirmed=True)
         changes.parts |= {"skips": list(skips)} if skips else {}

@@ -124,5 +124,6 @@ def explain_in_run(run: Path, file_names: list[str], progress: Progress) -> list
             result = predict(
                 origin if is_same else run, opened.source, weights=opened.settings.weights
             )
-            result = replace(result, given=opened.holdings.given())
+            teachers = Teachers() if summary["method"] == "cospace" else result.teachers
+            result = replace(result, given=opened.holdings.given(), teachers=teachers)
     return [result.explain(name) for name in file_names]

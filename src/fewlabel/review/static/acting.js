@@ -36,7 +36,7 @@ function send(view, { items, label, aside = [] }, isMeant) {
     images: visible.map(({ image }) => image),
     was: visible.map((item) => item.label ?? null),
     // With the model's guess on screen, an answer teaches, but is no evidence for the model.
-    picked: visible.some((item) => item.guess) ? "reviewed" : visible[0].picked,
+    picked: visible.some((item) => item.guess) ? "reviewed" : visible.every(({ picked }) => picked === visible[0].picked) ? visible[0].picked : null,
     set_aside: aside.map(({ image }) => image),
     epoch: view.epoch(),
     label,
