@@ -16,7 +16,7 @@ from fewlabel.estimates.weights import Audit
 _TAIL = 0.025
 # Upper limits allow for one more mistake than was seen (Fay and Feuer 1997). A class's figures
 # each join two such limits, so at a whole one its counts were covered in 99.5% of audits.
-_IMAGINED_PER_CLASS = 0.7
+_IMAGINED_PER_CLASS = 0.6
 # Images that one fit judges err together, which no variance from a single sample shows (Bengio and
 # Grandvalet 2004). Over six sets, the errors of all classes together varied this much more.
 _SHARED_ERRORS = 1.5
@@ -49,15 +49,18 @@ def audited_mistakes(
     chances = _mistakes(cross_fitted)
     errors = _mistakes(cross_fitted, np.eye(n_classes)[codes[rows]]) - chances
     correction = total @ (weights * errors)
-    # A few errors say little about their own variance, so it is at least what the model expects.
-    doubt, variances = chances[:, 0] * (1 - chances[:, 0]) + 1e-9, audit.variances[rows]
-    inflation = doubt @ variances / max(doubt @ weights[:, 0].clip(0), 1e-12)
-    variance = np.maximum(total @ (variances[:, None] * errors**2), inflation * spread)
-    variance[:, 0] *= _SHARED_ERRORS
-
+    direct = np.maximum(expected + correction, 0)
     stands_for = max(is_open.sum() / audit.is_answered.sum(), 1)
     imagined = stands_for * np.r_[1, np.full(2 * n_classes, _IMAGINED_PER_CLASS)]
-    direct = np.maximum(expected + correction, 0)
+
+    # A few errors say little about their own variance. So it is at least what the model expects,
+    # once the audit has shown by how much the model overrates its mistakes.
+    doubt, variances = chances[:, 0] * (1 - chances[:, 0]) + 1e-9, audit.variances[rows]
+    inflation = doubt @ variances / max(doubt @ weights[:, 0].clip(0), 1e-12)
+    borne_out = min(1, (direct[:, 0].sum() + stands_for) / (expected[:, 0].sum() + stands_for))
+    spread[:, 1:] *= borne_out
+    variance = np.maximum(total @ (variances[:, None] * errors**2), inflation * spread)
+    variance[:, 0] *= _SHARED_ERRORS
     low = np.floor(_gamma_quantile(direct, variance, _TAIL))
     high = _gamma_quantile(direct + imagined, variance + imagined**2, 1 - _TAIL)
 
