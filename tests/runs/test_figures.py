@@ -90,6 +90,7 @@ def test_accepted_guesses_are_no_evidence_and_a_reviewed_class_is_not_weak(tmp_p
     one.run.give(tmp_path / "accepted.csv")
     result = one.run.fit()
     assert not result.accuracy.measured
+    assert result.summary["unlabelled_images"]["labels_tested"] == 9
     assert result.recall["c"].value > 0.9
     assert "c" not in result.summary["needs_labels"]
 

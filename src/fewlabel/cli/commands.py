@@ -6,13 +6,13 @@ from typing import Any
 
 from fewlabel.cli.terminal import Terminal
 from fewlabel.errors import FewLabelError, counted, some_of
-from fewlabel.report import wording
+from fewlabel.report import advice, wording
 
 _CLASSES_SHOWN, _COUNTS_SHOWN = 12, 40
 
 
 def _command_line(*words: object) -> str:
-    return "  " + wording.command_line(*words)
+    return "  " + advice.command_line(*words)
 
 
 def _embedding_words(options: dict[str, Any]) -> list[object]:

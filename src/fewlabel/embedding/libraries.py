@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from types import ModuleType
 
-from fewlabel.errors import missing_extra as missing_extra
+from fewlabel.errors import missing_extra
 
 # Read when huggingface_hub is first imported, which timm does.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

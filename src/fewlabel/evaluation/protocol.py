@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from fewlabel.arrays import IntArray, unit_rows
-from fewlabel.errors import FewLabelError
+from fewlabel.errors import FewLabelError, counted
 from fewlabel.evaluation.contenders import Contender, contenders, own_methods
 from fewlabel.evaluation.findings import Evaluation
 from fewlabel.files.atomic import require_writable
-from fewlabel.files.given import GivenLabels
+from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.names import CONTENDERS
 from fewlabel.methods.protocol import Lesson
@@ -76,7 +76,14 @@ def evaluate(
         run.give(labels, file_column, label_column)
         run.begin()
         # Every label is held out in turn here, so those of a test split serve too.
-        given = GivenLabels(run.holdings.given().labels)
+        held = run.holdings.given()
+        given = GivenLabels(
+            {n: c for n, c in held.labels.items() if held.picked.get(n) != Picked.REVIEWED}
+        )
+        if n_accepted := len(held.labels) - len(given.labels):
+            progress.note(
+                f"Left out {counted(n_accepted, 'label')} that followed the model's guess."
+            )
         _feasible(per_class, *encode(given, source.names))
         if out is not None:
             source.require_outside(Path(out))

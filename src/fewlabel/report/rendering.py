@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fewlabel.errors import counted, printable
-from fewlabel.report import wording
+from fewlabel.report import advice, wording
 
 _GOLDEN_ANGLE = 137.5
 
@@ -31,7 +31,7 @@ _TEMPLATES.filters.update(
     colour=class_colour,
     grouped="{:,}".format,
 )
-_TEMPLATES.globals.update(wording=wording, counted=counted)
+_TEMPLATES.globals.update(advice=advice, wording=wording, counted=counted)
 
 
 def render(template: str, **values: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from fewlabel.arrays import IntArray
 from fewlabel.files.given import folded
 from fewlabel.inference.classifier import Flag
-from fewlabel.report import wording
+from fewlabel.report import advice, wording
 from fewlabel.review.background import Background
 from fewlabel.review.outlook import QUEUE_LENGTH, Outlook
 from fewlabel.review.session import Session
@@ -161,8 +161,8 @@ class Showing:
             "accuracy": summary["accuracy"],
             "accuracy_text": wording.share_range(summary["accuracy"]),
             "basis": wording.basis_sentence(summary),
-            "audit": wording.audit_progress(summary),
-            "clearing": wording.clearing_progress(summary),
+            "audit": advice.audit_progress(summary),
+            "clearing": advice.clearing_progress(summary),
         }
 
     def _given_as(self, label: str | None) -> IntArray:

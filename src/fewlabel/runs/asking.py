@@ -5,20 +5,55 @@ from collections.abc import Callable
 import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.errors import FewLabelError
 from fewlabel.estimates.design import draw_audit
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.pool import Pool
-from fewlabel.methods.manifold.suggestions import suggest_among
+from fewlabel.methods.manifold.suggestions import require_count, suggest_among
 from fewlabel.methods.regions.view import View
 from fewlabel.neighbours.sampling import sample_with_labelled
-from fewlabel.runs.clearing import Clearance
+from fewlabel.runs.clearing import Clearance, before_any_model
 from fewlabel.runs.draws import Draws
+from fewlabel.runs.events import capture_times, find_events
 from fewlabel.runs.journal import Event
-from fewlabel.runs.learning import MAX_FITTED_IN_DETAIL, encode
-from fewlabel.runs.ledger import CLEAR, PYTHON, Ledger
-from fewlabel.runs.teachers import Teachers
+from fewlabel.runs.learning import MAX_FITTED_IN_DETAIL, encode, learn
+from fewlabel.runs.ledger import CLEAR, LEARN, MEASURE, PURPOSES, PYTHON, Ledger
+from fewlabel.runs.open_run import OpenRun
+from fewlabel.runs.result import Result
+from fewlabel.runs.teachers import Teachers, teachers_for
+
+
+def ask(run: OpenRun, n: int, purpose: str) -> list[str]:
+    if purpose not in PURPOSES:
+        raise FewLabelError(f'The purpose is one of {", ".join(PURPOSES)}, not "{purpose}".')
+    if purpose == CLEAR and not run.settings.clear:
+        raise FewLabelError("Nothing is to be cleared yet. Name the class with --clear.")
+    require_count(n)
+    has_model, held, source = len(run.begin()) > 1, run.holdings, run.source
+    embedded = run.embed(options := run.look())
+    teachers, draws = (
+        teachers_for(held, embedded, options),
+        Draws.of(embedded, held, measures=False),
+    )
+    events, size = find_events(embedded, capture_times(source, embedded)), len(draws.names)
+    asker = Asker(held.ledger, embedded, teachers, draws, events=events)
+
+    def fit(goal: tuple[str, float] | None = None) -> Result:
+        return learn(run.settings.quick_method(), source, embedded, draws, teachers, goal=goal)
+
+    source.progress.advance("Choosing")
+    if purpose == LEARN:
+        rows = asker.to_learn(n)
+    elif purpose == MEASURE:
+        rows = asker.to_measure(n, lambda: fit().probabilities if has_model else np.ones((size, 1)))
+    elif purpose == CLEAR:
+        unknown = before_any_model(run.class_to_clear(), run.settings.max_missed, size)
+        rows = asker.to_clear(n, (fit(run.goal()).clearance if has_model else None) or unknown)
+    else:
+        rows = asker.at_random(n)
+    return [draws.names[row] for row in rows]
 
 
 class Asker:

@@ -27,7 +27,7 @@ from fewlabel.runs.source import Picture
 
 PAGE, PYTHON, FOLDERS = "<page>", "<python>", "<folders>"
 OLD_TABLE, OLD_PAGE = "<format 1>", "<format 1 page>"
-LEARN, MEASURE, CLEAR = "learn", "measure", "clear"
+PURPOSES = LEARN, MEASURE, CLEAR, AT_RANDOM = "learn", "measure", "clear", "random"
 
 
 class Ask(NamedTuple):

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from fewlabel.embedding.backbones import UNTRAINED
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError, counted, some_of
@@ -22,16 +20,13 @@ from fewlabel.progress import SILENT, Progress
 from fewlabel.runs import run_folder, storage
 from fewlabel.runs.changes import Imported
 from fewlabel.runs.holdings import Holdings
-from fewlabel.runs.ledger import CLEAR, FOLDERS, LEARN, MEASURE, PYTHON
+from fewlabel.runs.ledger import FOLDERS, PYTHON
 from fewlabel.runs.settings import OF_EMBEDDING, Settings, require_nothing_to_embed, settings_of
 from fewlabel.runs.source import PathLike, Source
 from fewlabel.runs.teachers import teachers_for
 
 if TYPE_CHECKING:
     from fewlabel.runs.result import Result
-
-AT_RANDOM = "random"
-PURPOSES = (LEARN, MEASURE, CLEAR, AT_RANDOM)
 
 
 @contextmanager
@@ -173,46 +168,9 @@ class OpenRun:
         return sorted({*here, *(record.label for record in absent)})
 
     def ask(self, n: int, purpose: str) -> list[str]:
-        from fewlabel.methods.manifold.suggestions import require_count
-        from fewlabel.runs.asking import Asker
-        from fewlabel.runs.clearing import before_any_model
-        from fewlabel.runs.draws import Draws
-        from fewlabel.runs.events import capture_times, find_events
+        from fewlabel.runs.asking import ask
 
-        if purpose not in PURPOSES:
-            raise FewLabelError(f'The purpose is one of {", ".join(PURPOSES)}, not "{purpose}".')
-        if purpose == CLEAR and not self.settings.clear:
-            raise FewLabelError("Nothing is to be cleared yet. Name the class with --clear.")
-        require_count(n)
-        has_model = len(self.begin()) > 1
-        held, options = self.holdings, self.look()
-        embedded = self.embed(options)
-        teachers, draws = (
-            teachers_for(held, embedded, options),
-            Draws.of(embedded, held, measures=False),
-        )
-        events, size = find_events(embedded, capture_times(self.source, embedded)), len(draws.names)
-        asker = Asker(held.ledger, embedded, teachers, draws, events=events)
-
-        def result(goal: tuple[str, float] | None) -> "Result":
-            from fewlabel.runs.learning import learn
-
-            method = self.settings.quick_method()
-            return learn(method, self.source, embedded, draws, teachers, goal=goal)
-
-        self.source.progress.advance("Choosing")
-        if purpose == LEARN:
-            rows = asker.to_learn(n)
-        elif purpose == MEASURE:
-            blind = np.ones((size, 1))
-            rows = asker.to_measure(n, lambda: result(None).probabilities if has_model else blind)
-        elif purpose == CLEAR:
-            clearance = result(self.goal()).clearance if has_model else None
-            goal = self.settings.clear, self.settings.max_missed
-            rows = asker.to_clear(n, clearance or before_any_model(*goal, size))
-        else:
-            rows = asker.at_random(n)
-        return [embedded.file_names[row] for row in rows]
+        return ask(self, n, purpose)
 
     def class_to_clear(self) -> str:
         """As it is called now, or "" for none."""

@@ -10,8 +10,8 @@ from fewlabel.files.images import Rendering, UnreadableImage
 from fewlabel.progress import Progress
 from fewlabel.report.pictures import as_jpeg
 from fewlabel.runs import run_folder
-from fewlabel.runs.ledger import CLEAR, MEASURE
-from fewlabel.runs.open_run import AT_RANDOM, OpenRun, as_list, open_run
+from fewlabel.runs.ledger import AT_RANDOM, CLEAR, MEASURE
+from fewlabel.runs.open_run import OpenRun, as_list, open_run
 from fewlabel.runs.storage import is_run
 from fewlabel.runs.tables import keep_aside, question_rows, write_as_csv
 from fewlabel.threads import threaded_map

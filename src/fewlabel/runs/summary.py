@@ -9,6 +9,7 @@ import numpy as np
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.estimates.collapse import collapse
 from fewlabel.estimates.estimate import share_of_checks
+from fewlabel.files.given import Picked
 from fewlabel.files.images import Rendering
 from fewlabel.files.kinds import TIFF_SUFFIXES
 from fewlabel.files.rasters import viewing_note
@@ -53,7 +54,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "held_out_labels": _on_held_out_labels(result),
         "clearing": _clearing(result),
         "collapse": _collapse(result),
-        "unlabelled_images": held_out and _use_of_pool(held_out),
+        "unlabelled_images": held_out and _use_of_pool(result, held_out),
         "needs_labels": _needing_labels(classes, given + taught)
         if held_out and len(classes) > 1
         else [],
@@ -120,10 +121,12 @@ def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
     return {"accuracy": accuracy, "n_scored": len(rows), "n_copies": int(is_leaked.sum())}
 
 
-def _use_of_pool(held_out: HeldOut) -> dict[str, Any] | None:
+def _use_of_pool(result: Result, held_out: HeldOut) -> dict[str, Any] | None:
     if held_out.baseline_scores is None:
         return None
-    votes = held_out.votes(held_out.testable)
+    accepted = [result.given.picked.get(name) == Picked.REVIEWED for name in result.file_names]
+    is_accepted = np.array([*accepted, *result.teachers.model_led])[held_out.rows]
+    votes = held_out.votes(held_out.testable & ~is_accepted)
     with_pool = round(votes[held_out.right].sum())
     without = round(votes[held_out.baseline_scores.argmax(axis=1) == held_out.codes].sum())
     verdict = "unclear"
