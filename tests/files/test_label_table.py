@@ -149,7 +149,7 @@ def test_what_a_real_label_studio_exported(export):
 TEXT = st.text(
     st.sampled_from("=+-@',;\"\\ \t\né猫aB0.") | st.characters(categories=["L", "P"]), min_size=1
 )
-LABELS = TEXT.filter(lambda text: text == text.strip() != "-1" and text[0] not in "[{#")
+LABELS = TEXT.filter(lambda text: text == text.strip() and text[0] not in "[{#")
 
 
 @given(st.dictionaries(TEXT.map("{}.jpg".format), st.tuples(LABELS, TEXT), min_size=1, max_size=8))

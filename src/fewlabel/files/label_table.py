@@ -13,7 +13,14 @@ from fewlabel.files.given import Picked, folded
 from fewlabel.files.kinds import looks_like_image
 from fewlabel.files.other_tools import NOT_A_PERSONS, is_error_value, labels_in, plain, structure_in
 from fewlabel.files.row_keys import RowKey
-from fewlabel.files.sheets import ROWS_IN_A_SHEET, Row, column_letters, object_as_sheet, read_sheets
+from fewlabel.files.sheets import (
+    ROWS_IN_A_SHEET,
+    MinusOne,
+    Row,
+    column_letters,
+    object_as_sheet,
+    read_sheets,
+)
 
 GIVEN, PREDICTED, PICKED, ODDNESS = "given", "predicted", "picked", "oddness"
 DUPLICATE_OF, CLEARED, TAKEN = "duplicate_of", "cleared", "capture_time"
@@ -167,7 +174,9 @@ def _from_sheet(
         written, label = _key(path, row, cell(row, key)), cell(row, columns.label)
         if not (written and written.label == label):
             label = _label(path, row, columns, part)
-        if written is None and (vetoes(row) or (has_numbers and label == "-1")):
+        if written is None and (
+            vetoes(row) or (has_numbers and isinstance(row.cells[columns.label], MinusOne))
+        ):
             label = ""
         elif is_error_value(label) and not (written and written.label[:1] in ("=", "+", "-", "@")):
             label = written.label if written else ""

@@ -6,6 +6,7 @@ import json
 import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +27,10 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PACKED = re.compile(rf"file_name,label,.*\b{row_keys.TITLE}\b")
 _OTHER_SCRIPT = re.compile(r"[^\0-\x7f]{3}")
+
+
+class MinusOne(str):
+    """A cell that held the number, and not the text."""
 
 
 class Row(NamedTuple):
@@ -206,6 +211,8 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
 
 
 def _cell_text(value: Any) -> str:
+    if isinstance(value, Real) and value == -1:
+        return MinusOne("-1")
     if isinstance(value, float) and value.is_integer():  # a workbook stores 7 as 7.0
         return str(int(value))
     if isinstance(value, list | dict):
