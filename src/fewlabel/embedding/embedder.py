@@ -51,6 +51,8 @@ def as_stored(runtime: Runtime, pixels: Sequence[Pixels]) -> NDArray[Any]:
 class Embedder:
     """Vectors of one recipe. The network is loaded when the first image needs it."""
 
+    stage = "Embedding"
+
     def __init__(
         self,
         cache: Cache,
@@ -84,7 +86,7 @@ class Embedder:
                 yield from enumerate(batch, done)
                 done += len(batch)
                 self._progress.advance(
-                    "Looking closely" if self.recipe.grid else "Embedding", done, len(names)
+                    "Looking closely" if self.recipe.grid else self.stage, done, len(names)
                 )
         self._cache.commit()
 
@@ -121,6 +123,11 @@ class Embedder:
         vectors = as_stored(runtime, list(pixels.values())) if pixels else ()
         return dict(zip(pixels, vectors, strict=True)), reasons
 
+    def network_on(self, device: Device) -> Runtime:
+        return start_network(
+            self.recipe, self._options, device, self._cache, self._progress, self._n_cores
+        )
+
     def _start(self, n_left: int) -> tuple[Runtime, Decoder]:
         with self._starting:
             if self._started is None:
@@ -129,7 +136,7 @@ class Embedder:
                 try:
                     device = choose_device(options.device, progress)
                     self._started = (
-                        start_network(self.recipe, options, device, self._cache, progress, n_cores),
+                        self.network_on(device),
                         decoder_for(self.recipe, n_left, n_cores, device != Device.CPU),
                     )
                 except FewLabelError as error:  # kept, so that the other threads do not try too
