@@ -48,7 +48,7 @@ _LEAST_RECALL = 0.05
 _LOST_TO_DRIFT = 0.4
 
 
-class _Sums(NamedTuple):
+class Sums(NamedTuple):
     """Expected numbers of images, shape (n_groups, n_classes). All but `missed` go by answer."""
 
     predicted: FloatArray
@@ -58,6 +58,8 @@ class _Sums(NamedTuple):
     """Of a class with no label. They are among the false."""
     most_unseen: FloatArray
     strange: FloatArray
+    novelty: FloatArray
+    squared_novelty: FloatArray
 
 
 def unaudited_mistakes(
@@ -69,8 +71,13 @@ def unaudited_mistakes(
     n_groups: int,
 ) -> Mistakes:
     """Arrays have a row per predicted image, whose answer is its likeliest class."""
-    grounds = calibration.grounds or _supposed_grounds(calibration, probabilities.shape[1])
-    sums = _sums(probabilities, novelty, calibration, grounds, groups, n_groups)
+    sums = sums_of(probabilities, novelty, calibration, groups, n_groups)
+    return mistakes_from(sums, calibration)
+
+
+def mistakes_from(sums: Sums, calibration: Calibration) -> Mistakes:
+    """The sums of a pool's parts add up to the pool's, so it need not be in memory."""
+    grounds = calibration.grounds or _supposed_grounds(calibration, sums.predicted.shape[1])
     predicted, found = sums.predicted, sums.predicted - sums.false
     others = predicted.sum(axis=1, keepdims=True) - predicted
 
@@ -83,7 +90,7 @@ def unaudited_mistakes(
         grown * np.maximum(_missed_at(sums, recall) - missed, 0)
         for recall in _recalls(sums, grounds, _MODEL_WORTH_IF_GROWN)
     )
-    drifted = _LOST_TO_DRIFT * _drift(novelty, grounds) * found
+    drifted = _LOST_TO_DRIFT * _drift(sums, grounds) * found
     false = np.minimum(sums.false + _as_false(shifted, predicted) + drifted, predicted)
 
     fewer = [_OF_UNSEEN * sums.unseen, drifted, _as_false(shifted, predicted)]
@@ -126,15 +133,15 @@ def _supposed_grounds(calibration: Calibration, n_classes: int) -> Grounds:
     )
 
 
-def _sums(
+def sums_of(
     probabilities: FloatArray,
     novelty: FloatArray,
     calibration: Calibration,
-    grounds: Grounds,
     groups: IntArray,
     n_groups: int,
-) -> _Sums:
+) -> Sums:
     n_classes, answers = probabilities.shape[1], probabilities.argmax(axis=1)
+    grounds = calibration.grounds or _supposed_grounds(calibration, n_classes)
     trust = calibration.trust(novelty.astype(float))
     least_trust = replace(calibration, unseen_odds=grounds.most_unseen_odds).trust(novelty)
     # The probabilities deal the chance of an unseen class out evenly. Here it is a sure mistake.
@@ -148,17 +155,19 @@ def _sums(
         cells = np.bincount(groups * n_classes + answers, values, n_groups * n_classes)
         return cells.astype(float).reshape(n_groups, n_classes)
 
-    return _Sums(
+    return Sums(
         predicted=by_answer(np.ones(len(answers))),
         false=by_answer(1 - right),
         missed=np.maximum(members - by_answer(right), 0),
         unseen=by_answer(1 - trust),
         most_unseen=by_answer(1 - least_trust),
         strange=by_answer(np.minimum(novelty, 1) ** 3),
+        novelty=by_answer(novelty),
+        squared_novelty=by_answer(novelty.astype(float) ** 2),
     )
 
 
-def _recalls(sums: _Sums, grounds: Grounds, model_worth: float) -> tuple[FloatArray, FloatArray]:
+def _recalls(sums: Sums, grounds: Grounds, model_worth: float) -> tuple[FloatArray, FloatArray]:
     """Per class, by its left-out labels and the model: the mean, and what one in ten is under."""
     found = (sums.predicted - sums.false).sum(axis=0) + 0.5
     by_model = found / (found + sums.missed.sum(axis=0))
@@ -167,7 +176,7 @@ def _recalls(sums: _Sums, grounds: Grounds, model_worth: float) -> tuple[FloatAr
     return right / (right + wrong), np.maximum(betaincinv(right, wrong, 0.1), _LEAST_RECALL)
 
 
-def _missed_at(sums: _Sums, recall: FloatArray) -> FloatArray:
+def _missed_at(sums: Sums, recall: FloatArray) -> FloatArray:
     """What each class loses if it has this recall, and the model is right on what it finds."""
     found = (sums.predicted - sums.false).sum(axis=0) + 0.5
     # They lie in the groups where the model sees a chance of the class, or failing that, anywhere.
@@ -181,11 +190,12 @@ def _growth(predicted: FloatArray, shares: FloatArray) -> FloatArray:
     return np.maximum(predicted - expected - 2 * np.sqrt(expected), 0) / np.maximum(predicted, 1)
 
 
-def _drift(novelty: FloatArray, grounds: Grounds) -> float:
+def _drift(sums: Sums, grounds: Grounds) -> float:
     """The log of how many times as novel the rows are as the pool's, beyond chance; at most 1."""
-    if not len(novelty):
+    if not (n := sums.predicted.sum()):
         return 0
-    surely = novelty.mean(dtype=float) - novelty.std(dtype=float) / np.sqrt(len(novelty))
+    mean = sums.novelty.sum() / n
+    surely = mean - np.sqrt(max(sums.squared_novelty.sum() / n - mean**2, 0) / n)
     return float(np.log(np.clip(surely / max(grounds.usual_novelty, 1e-6), 1, np.e)))
 
 
