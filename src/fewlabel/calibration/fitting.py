@@ -157,6 +157,16 @@ def _fit_novelty(chart: Chart, labelled: FloatArray, codes: IntArray, least: flo
     )
 
 
+def novelty_beside(chart: Chart, labelled: FloatArray, codes: IntArray) -> Novelty:
+    """For a method that needs no more of a calibration. `codes` number the kinds from 0."""
+    kept = slice(None, None, 1 + len(codes) // _MAX_REFERENCES)
+    labelled, codes = (
+        labelled[kept].astype(np.float32),
+        np.unique(codes[kept], return_inverse=True)[1],
+    )
+    return _fit_novelty(chart, labelled, codes, _OF_ALONE * _novel_alone(labelled))
+
+
 def _or_all(rows: BoolArray) -> BoolArray:
     return rows if rows.sum() >= _FEWEST_UNLABELLED else np.ones(len(rows), bool)
 
