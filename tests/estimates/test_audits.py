@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, binomtest, hypergeom
 
-from fewlabel.estimates.audited import audited_mistakes
+from fewlabel.estimates.audited import audited_mistakes, expected_mistakes
 from fewlabel.estimates.clearing import Check, limit_for_new_images, wanted_for_new_images
 from fewlabel.estimates.design import draw_audit, inclusion_chances, worth_of_a_look
 from fewlabel.estimates.estimate import share_of_checks
@@ -72,7 +72,15 @@ def test_intervals_cover_also_where_the_model_is_sure_and_wrong():
         codes[rows] = truth[rows]
         tested = probabilities[audit.labels_to_test]
         whole, parts = (
-            audited_mistakes(probabilities, tested, codes, audit, groups=groups % n, n_groups=n)
+            audited_mistakes(
+                expected_mistakes(probabilities[codes < 0], groups[codes < 0] % n, n),
+                probabilities,
+                tested,
+                codes,
+                audit,
+                groups=groups % n,
+                n_groups=n,
+            )
             for n in (1, 5)
         )
         wrong = np.bincount(groups, (codes < 0) & (answers != truth))

@@ -4,7 +4,7 @@ The model's expected mistakes are summed over the unlabelled images, and correct
 audit found. An audited image is judged by a fit that did not have its label.
 """
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -24,7 +24,28 @@ _SHARED_ERRORS = 1.5
 _ANSWERS_FOR_HALF = 20
 
 
+class Expected(NamedTuple):
+    """By the model's own chances. Each has the shape (n_groups, n_classes)."""
+
+    predicted: FloatArray
+    false: FloatArray
+    missed: FloatArray
+    false_variance: FloatArray
+    missed_variance: FloatArray
+
+
+def expected_mistakes(probabilities: FloatArray, groups: IntArray, n_groups: int) -> Expected:
+    n_classes = probabilities.shape[1]
+    sums = np.zeros((n_groups, len(Expected._fields) * n_classes))
+    for block in blocks(len(probabilities), sums.shape[1]):
+        chances = _mistakes(probabilities[block])[:, 1:]
+        parts = _named(probabilities[block]), chances, chances * (1 - chances)
+        sums += summing(groups[block], n_groups) @ np.hstack(parts)
+    return Expected(*np.hsplit(sums, len(Expected._fields)))
+
+
 def audited_mistakes(
+    by_model: Expected,
     probabilities: FloatArray,
     cross_fitted: FloatArray,
     codes: IntArray,
@@ -33,16 +54,14 @@ def audited_mistakes(
     groups: IntArray,
     n_groups: int,
 ) -> Mistakes:
-    """Among the unlabelled images that `audit` covers. `codes` is negative for those.
+    """Among the unlabelled images that `audit` covers, which `by_model` sums up.
 
-    `cross_fitted` has a row for each of `audit.labels_to_test`, and the other arrays one per image.
+    `cross_fitted` has a row for each of `audit.labels_to_test`, and the other arrays one for each
+    of the audit's entries.
     """
-    is_open, n_classes = (codes < 0) & audit.is_covered, probabilities.shape[1]
-    expected, spread = np.zeros((2, n_groups, 1 + 2 * n_classes))
-    for rows in _in_blocks(is_open, 2 * n_classes):
-        chances, total = _mistakes(probabilities[rows]), summing(groups[rows], n_groups)
-        expected += total @ chances
-        spread += total @ (chances * (1 - chances))
+    n_classes = probabilities.shape[1]
+    expected = _side_by_side(by_model.false, by_model.missed)
+    spread = _side_by_side(by_model.false_variance, by_model.missed_variance)
 
     rows = np.flatnonzero(audit.labels_to_test)
     total, weights = summing(groups[rows], n_groups), audit.weights[rows, None]
@@ -50,7 +69,7 @@ def audited_mistakes(
     errors = _mistakes(cross_fitted, np.eye(n_classes)[codes[rows]]) - chances
     correction = total @ (weights * errors)
     direct = np.maximum(expected + correction, 0)
-    stands_for = max(is_open.sum() / audit.is_answered.sum(), 1)
+    stands_for = max(by_model.predicted.sum() / audit.is_answered.sum(), 1)
     imagined = stands_for * np.r_[1, np.full(2 * n_classes, _IMAGINED_PER_CLASS)]
 
     # A few errors say little about their own variance. So it is at least what the model expects,
@@ -85,9 +104,8 @@ def audited_mistakes(
     )
 
 
-def _in_blocks(among: BoolArray, width: int) -> Iterator[IntArray]:
-    rows = np.flatnonzero(among)
-    return (rows[block] for block in blocks(len(rows), width))
+def _side_by_side(false: FloatArray, missed: FloatArray) -> FloatArray:
+    return np.column_stack([false.sum(axis=1), false, missed])
 
 
 def _named(probabilities: FloatArray) -> BoolArray:
@@ -100,8 +118,7 @@ def _mistakes(probabilities: FloatArray, truth: FloatArray | None = None) -> Flo
     Without `truth`, which is one-hot, these are the model's own chances of them.
     """
     named, truth = _named(probabilities), probabilities if truth is None else truth
-    false = named * (1 - truth)
-    return np.column_stack([false.sum(axis=1), false, ~named * truth])
+    return _side_by_side(named * (1 - truth), ~named * truth)
 
 
 def _possible(probabilities: FloatArray) -> FloatArray:

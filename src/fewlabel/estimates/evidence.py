@@ -10,7 +10,8 @@ from fewlabel.estimates.audited import audited_mistakes
 from fewlabel.estimates.estimate import Estimate
 from fewlabel.estimates.figures import Figures, figures_from
 from fewlabel.estimates.mistakes import Bounds, Mistakes
-from fewlabel.estimates.unaudited import unaudited_mistakes
+from fewlabel.estimates.tallies import Tallies, tally_of
+from fewlabel.estimates.unaudited import mistakes_from
 from fewlabel.estimates.weights import Audit
 from fewlabel.inference.classifier import Calibration
 
@@ -32,14 +33,27 @@ class Evidence:
     audit: Audit
     cross_fitted: FloatArray
     """For `audit.labels_to_test` only: probabilities from a fit without the image's label."""
+    unlabelled: Tallies | None = None
+    """Of a pool that is not in memory, in the groups that will be asked for. The arrays then need
+    only the images that were drawn or labelled."""
 
     @property
     def is_unaudited(self) -> BoolArray:
         return (self.codes < 0) & ~self.audit.is_covered
 
+    @property
+    def n_unaudited(self) -> int:
+        return round(
+            self.unlabelled.sums.predicted.sum() if self.unlabelled else self.is_unaudited.sum()
+        )
+
+    @cached_property
+    def n_unlabelled(self) -> int:
+        return round(self.unlabelled.predicted.sum() if self.unlabelled else (self.codes < 0).sum())
+
     @cached_property
     def is_measured(self) -> bool:
-        return bool(self.is_unaudited.sum() <= _UNAUDITED_TOLERATED * np.sum(self.codes < 0))
+        return self.n_unaudited <= _UNAUDITED_TOLERATED * self.n_unlabelled
 
     @cached_property
     def overall(self) -> Figures:
@@ -47,7 +61,7 @@ class Evidence:
 
     @property
     def accuracy(self) -> Estimate | None:
-        if (self.codes >= 0).all():
+        if not self.n_unlabelled:
             return None
         return self._estimate(self.overall.accuracy, (0,))
 
@@ -59,17 +73,13 @@ class Evidence:
         is_open, counts = self.codes < 0, np.zeros((2, n_groups, len(self.classes)), int)
         labels = np.where(is_open, self.probabilities.argmax(axis=1), self.codes)
         np.add.at(counts, (is_open.astype(int), groups, labels), 1)
+        if self.unlabelled:
+            counts[1] = self._widened(self.unlabelled.predicted).round()
         return counts[0], counts[1]
 
     def by_group(self, groups: IntArray, n_groups: int) -> Figures:
-        rows = self.is_unaudited
-        wrong, *by_class = unaudited_mistakes(
-            self.probabilities[rows],
-            self.novelty[rows],
-            self.calibration,
-            groups=groups[rows],
-            n_groups=n_groups,
-        )
+        tallies = self.unlabelled or self._tallies(groups, n_groups)
+        wrong, *by_class = mistakes_from(tallies.sums, self.calibration)
         # The model is blind to a class that it has not learned: any of its errors may be one.
         false = Bounds(*map(self._widened, by_class[0]))
         missed = Bounds(*map(self._widened, by_class[1]))
@@ -77,6 +87,7 @@ class Evidence:
         mistakes = Mistakes(wrong, false, missed)
         if self.audit.is_covered.any():
             audited = audited_mistakes(
+                tallies.expected(len(self.classes)),
                 self._widened(self.probabilities),
                 self._widened(self.cross_fitted),
                 self.codes,
@@ -87,6 +98,13 @@ class Evidence:
             mistakes = Mistakes(*map(Bounds.plus, mistakes, audited))
         given, predicted = self.tally(groups, n_groups)
         return figures_from(mistakes, given=given.astype(float), predicted=predicted.astype(float))
+
+    def _tallies(self, groups: IntArray, n_groups: int) -> Tallies:
+        def among(rows: BoolArray) -> FloatArray:
+            answers = self.probabilities[rows], self.novelty[rows]
+            return tally_of(*answers, self.calibration, groups[rows], n_groups)
+
+        return Tallies(among(self.is_unaudited), among((self.codes < 0) & self.audit.is_covered))
 
     def _widened(self, by_class: FloatArray) -> FloatArray:
         lacking = len(self.classes) - by_class.shape[1]

@@ -47,11 +47,17 @@ class Audit:
 
 
 def weigh(
-    rounds: list[Round], *, labelled_at: IntArray, is_evidence: BoolArray, cohorts: IntArray
+    rounds: list[Round],
+    *,
+    labelled_at: IntArray,
+    is_evidence: BoolArray,
+    cohorts: IntArray,
+    sizes: IntArray | None = None,
 ) -> Audit:
     """`labelled_at` is on the rounds' clock, or `NEVER`. A cohort joined the pool together.
 
-    `rounds` are in order, and share no row.
+    `rounds` are in order, and share no row. With the cohorts' `sizes`, images that were neither
+    drawn nor labelled need no entry.
     """
     n, left_at = len(cohorts), labelled_at.copy()
     for at, rows, _ in rounds:
@@ -61,17 +67,20 @@ def weigh(
     answered = drawn[is_evidence[drawn]]
     if len(answered) < LEAST_ANSWERS:
         return audit
+    sizes = np.bincount(cohorts) if sizes is None else sizes
     for cohort in np.flatnonzero(np.bincount(cohorts[answered]) >= _LEAST_PER_COHORT):
-        _add_cohort(audit, rounds, cohorts == cohort, left_at)
+        _add_cohort(audit, rounds, cohorts == cohort, int(sizes[cohort]), left_at)
     is_drawn = np.isin(np.arange(n), drawn) & audit.is_covered
     audit.is_answered, audit.is_skipped = is_drawn & is_evidence, is_drawn & ~is_evidence
     audit.is_accepted = (audit.weights < 0) & ~is_evidence & ~is_drawn
     return audit
 
 
-def _add_cohort(audit: Audit, rounds: list[Round], is_member: BoolArray, left_at: IntArray) -> None:
+def _add_cohort(
+    audit: Audit, rounds: list[Round], is_member: BoolArray, size: int, left_at: IntArray
+) -> None:
     gone = np.flatnonzero(is_member & (left_at != NEVER))
-    times, size = np.sort(left_at[gone]), int(is_member.sum())
+    times = np.sort(left_at[gone])
     own, shares = [], []
     for at, rows, chances in rounds:
         if n_drawn := int((inside := is_member[rows]).sum()):
