@@ -79,7 +79,9 @@ def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, fresh_cache,
         running = psutil.process_iter(["cmdline"])  # which passes over those that end meanwhile
         ours = {child.pid for node in nodes for child in node.children(recursive=True)}
         return [
-            p for p in running if p.pid in ours and "_Worker" in " ".join(p.info["cmdline"] or ())
+            p
+            for p in running
+            if p.pid in ours and "fewlabel_task" in " ".join(p.info["cmdline"] or ())
         ]
 
     with subprocess.Popen([FEWLABEL, *command]) as process:

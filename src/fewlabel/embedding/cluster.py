@@ -1,55 +1,117 @@
-"""Embedding on a Ray cluster, whose workers run the same code as a single machine does."""
+"""Work on a Ray cluster, whose workers run the same code as a single machine does."""
 
 import logging
-import math
 import socket
-from collections.abc import Generator, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fewlabel.embedding.cache import Cache
-from fewlabel.embedding.embedder import Embedded, Embedder, Outcome
+from fewlabel.embedding.embedder import Embedder, Outcome
 from fewlabel.embedding.libraries import import_ray
 from fewlabel.embedding.options import Device, EmbeddingOptions
 from fewlabel.embedding.runtimes import BATCH_SIZE
 from fewlabel.errors import FewLabelError
 from fewlabel.files.vectors import Recipe
 from fewlabel.progress import SILENT, Progress
+from fewlabel.threads import one_blas_thread
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _ROWS_PER_TASK = 4 * BATCH_SIZE
 _CORES_PER_GPU = 8
+# Results come in order, so that sums round alike anywhere. The others go on while one is slow.
+_TASKS_AHEAD_PER_WORKER = 4
 
 
-class _Worker:
-    def __init__(
-        self, folder: Path, options: EmbeddingOptions, recipe: Recipe, n_cores: int
-    ) -> None:
-        self._folder, self._embedder = folder, Embedder(Cache(), options, SILENT, recipe, n_cores)
+@dataclass(frozen=True)
+class Cluster:
+    n_workers: int
+    cores_each: int = 1
+    gpus_each: int = 0
 
-    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        """Vectors travel as bytes, since a row has a vector and a digest, or only a reason."""
-        outcomes: list[Outcome] = [""] * len(batch["row"])
-        problem = ""
+    @classmethod
+    def join(cls, address: str, progress: Progress, device: str = Device.CPU) -> "Cluster":
+        """With a worker per GPU where `device` allows, and else per core."""
+        resources = _connect(address, progress)
+        n_cores, n_gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0))
+        if not n_gpus or device == Device.CPU:
+            return cls(n_cores)
+        return cls(n_gpus, max(1, min(_CORES_PER_GPU, n_cores // n_gpus)), gpus_each=1)
+
+    def map(
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Generator[Result, None, None]:
+        """As `threaded_map`. Ray repeats the item of a worker that dies."""
+        ray, running = import_ray(), deque[Any]()
+        # By default a worker with a GPU ends after each task, and the network would go with it.
+        task = ray.remote(num_cpus=self.cores_each, num_gpus=self.gpus_each, max_calls=0)(
+            fewlabel_task
+        )
+        sent_once = ray.put(work)
         try:
-            if not self._folder.is_dir():
-                raise FewLabelError(
-                    f"A worker cannot see {self._folder}. Mount it on every machine."
-                )
-            outcomes = [
-                o for _, o in self._embedder.outcomes(self._folder.joinpath, batch["name"].tolist())
-            ]
-        except FewLabelError as error:  # raised on the driver, in one line
-            problem = str(error)
-        vectors = [b"" if isinstance(o, str) else o.vector.tobytes() for o in outcomes]
-        return {
-            "row": batch["row"],
-            "vector": np.array(vectors, object),
-            "text": np.array([o if isinstance(o, str) else o.digest for o in outcomes], object),
-            "problem": np.array([problem] * len(outcomes), object),
-        }
+            for item in items:
+                running.append(task.remote(sent_once, item))
+                if len(running) > _TASKS_AHEAD_PER_WORKER * self.n_workers:
+                    yield _outcome(running.popleft())
+            while running:
+                yield _outcome(running.popleft())
+        finally:
+            for unwanted in running:
+                ray.cancel(unwanted)
+
+    def options_for_workers(self, options: EmbeddingOptions) -> EmbeddingOptions:
+        weights = options.weights and Path(options.weights).absolute()
+        device = Device.AUTO if self.gpus_each else Device.CPU
+        return replace(options, ray=None, weights=weights, device=device)
+
+
+def fewlabel_task(work: Callable[[Item], Result], item: Item) -> Result:
+    """Ray shows this name in its lists of tasks and processes."""
+    with one_blas_thread():
+        return work(item)
+
+
+def _outcome(task: Any) -> Any:
+    ray = import_ray()
+    try:
+        return ray.get(task)
+    except ray.exceptions.RayTaskError as error:
+        if isinstance(cause := error.cause, FileNotFoundError):
+            raise FewLabelError(
+                f"A worker cannot see {cause.filename}. Mount it on every machine."
+            ) from None
+        if isinstance(cause, FewLabelError | OSError):
+            raise cause from None
+        raise
+    except ray.exceptions.RayError as error:
+        raise FewLabelError(
+            f"The Ray cluster gave up on a task ({type(error).__name__}). See its logs. The same "
+            "command goes on from here."
+        ) from None
+
+
+@lru_cache(maxsize=1)
+def lasting_embedder(
+    options: EmbeddingOptions, recipe: Recipe, n_cores: int, grows_cache: bool
+) -> Embedder:
+    """A worker's network outlives its tasks."""
+    return Embedder(Cache(grows_cache), options, SILENT, recipe, n_cores)
+
+
+def _embed_some(
+    folder: Path, options: EmbeddingOptions, recipe: Recipe, n_cores: int, names: Sequence[str]
+) -> list[Outcome]:
+    folder.stat()  # or every image would count as unreadable
+    embedder = lasting_embedder(options, recipe, n_cores, True)
+    return [outcome for _, outcome in embedder.outcomes(folder.joinpath, names)]
 
 
 def outcomes_on_cluster(
@@ -59,48 +121,23 @@ def outcomes_on_cluster(
     recipe: Recipe,
     progress: Progress,
 ) -> Generator[tuple[int, Outcome], None, None]:
-    """Each name's position and outcome, in the order in which they are finished."""
-    ray, resources = import_ray(), _connect(str(options.ray), progress)
-    n_gpus = int(resources.get("GPU", 0)) if options.device != Device.CPU else 0
-    n_cores = int(resources.get("CPU", 1))
-    cores_each = max(1, min(_CORES_PER_GPU, n_cores // n_gpus)) if n_gpus else 1
-    n_workers = min(n_gpus or n_cores, math.ceil(len(names) / BATCH_SIZE))
-    step = int(np.clip(len(names) // (4 * n_workers), BATCH_SIZE, _ROWS_PER_TASK))
-    weights = options.weights and Path(options.weights).absolute()
-    own = replace(options, ray=None, weights=weights, device=Device.AUTO if n_gpus else Device.CPU)
-
-    import pyarrow
-
-    table = pyarrow.table(
-        {"row": np.arange(len(names)), "name": pyarrow.array(names, pyarrow.large_string())}
-    )
-    n_blocks = min(math.ceil(len(names) / step), 10_000)
-    # With more tasks in flight, the first worker to be ready would take those of the others.
-    workers = ray.data.ActorPoolStrategy(
-        min_size=1, initial_size=n_workers, max_size=n_workers, max_tasks_in_flight_per_actor=1
-    )
-    embedded = ray.data.from_arrow(table, override_num_blocks=n_blocks).map_batches(
-        _Worker,
-        fn_constructor_args=(folder.absolute(), own, recipe, cores_each),
-        batch_size=step,
-        compute=workers,
-        num_cpus=cores_each,
-        num_gpus=1 if n_gpus else 0,
-    )
-    done = 0
-    for batch in embedded.iter_batches(batch_size=None):
-        if batch["problem"][0]:
-            raise FewLabelError(batch["problem"][0])
-        done += len(batch["row"])
-        progress.advance("Embedding", done, len(names))
-        for row, vector, text in zip(batch["row"], batch["vector"], batch["text"], strict=True):
-            yield int(row), Embedded(np.frombuffer(vector, recipe.dtype), text) if vector else text
+    """Each name's position and outcome."""
+    cluster = Cluster.join(str(options.ray), progress, options.device)
+    step = int(np.clip(len(names) // (4 * cluster.n_workers), BATCH_SIZE, _ROWS_PER_TASK))
+    own = cluster.options_for_workers(options)
+    work = partial(_embed_some, folder.absolute(), own, recipe, cluster.cores_each)
+    parts = (names[start : start + step] for start in range(0, len(names), step))
+    with closing(cluster.map(work, parts)) as outcomes:
+        for row, outcome in enumerate(chain.from_iterable(outcomes)):
+            if row % step == 0:
+                progress.advance("Embedding", row, len(names))
+            yield row, outcome
 
 
 def _connect(address: str, progress: Progress) -> dict[str, float]:
     ray = import_ray()
-    progress.advance("Connecting to Ray")
     if not ray.is_initialized():
+        progress.advance("Connecting to Ray")
         _require_listening(address)
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -109,8 +146,6 @@ def _connect(address: str, progress: Progress) -> dict[str, float]:
                 f"Cannot join the Ray cluster at {address} ({type(error).__name__}). Run this on "
                 "one of its machines, with the same Ray and Python, and its RAY_AUTH_TOKEN."
             ) from None
-    ray.data.DataContext.get_current().enable_progress_bars = False
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
     return dict(ray.cluster_resources())
 
 
