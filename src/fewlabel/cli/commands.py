@@ -6,6 +6,7 @@ from typing import Any
 
 from fewlabel.cli.terminal import Terminal
 from fewlabel.errors import FewLabelError, counted, some_of
+from fewlabel.files.addresses import address_of
 from fewlabel.report import advice, wording
 
 _CLASSES_SHOWN, _COUNTS_SHOWN = 12, 40
@@ -66,6 +67,16 @@ def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:
     result = labelling.label(images, out=out, progress=terminal, **options)
     _say_summary(terminal, result.summary, out)
     table = out / result.summary["table"]["file"]
+    if sharded := result.summary.get("sharded"):
+        place = address_of(images) or images
+        pictures = () if sharded["has_pictures"] else ("--images", "FOLDER")
+        terminal.say(
+            "",
+            "To improve it, label what this lists, or answer on a page:",
+            _command_line("suggest", place, "--labels", out, "--out", "next.xlsx"),
+            _command_line("review", place, "--out", out, *pictures),
+        )
+        return result
     if n := (result.summary["clearing"] or {}).get("looks_that_help"):
         asking = "--labels", out, "--for", "clear", "-n", n, "--out", "clear.xlsx"
         terminal.say(
@@ -95,7 +106,13 @@ def suggest(terminal: Terminal, images: Path, out: Path, **options: Any) -> None
         if options["purpose"] == "learn"
         else "Fill in the empty labels from the top down, hard ones too, then run:",
         _command_line(
-            "label", images, "--labels", out, *_embedding_words(options), "--out", run or "RUN"
+            "label",
+            address_of(images) or images,
+            "--labels",
+            out,
+            *_embedding_words(options),
+            "--out",
+            run or "RUN",
         ),
     )
 
@@ -159,7 +176,14 @@ def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
     from fewlabel.runs.settings import Settings, require_nothing_to_embed
     from fewlabel.runs.source import Source
 
+    if address_of(out) or out.suffix.lower() == ".parquet":
+        _embed_into_shards(terminal, images, out, options)
+        return
     source = Source.open(images, terminal)
+    if source.is_sharded:
+        raise FewLabelError(
+            f"One .npz file cannot take {source}. Give --out a name such as vectors.parquet."
+        )
     source.prepare_output_file(out)
     if out.exists() and not is_vectors_file(out):
         raise FewLabelError(f"{out} exists, and is no vectors file. Change --out.")
@@ -169,8 +193,26 @@ def embed(terminal: Terminal, images: Path, out: Path, **options: Any) -> None:
     embedded = source.embed(Settings().changed(options).embedding)
     embedded.save(out)
     terminal.say(f"Wrote {counted(len(embedded.file_names), 'vector')}: {out}", style="bold")
-    if reasons := [f"{name} ({reason})" for name, reason in embedded.skipped.items()]:
-        terminal.say(f"Skipped {counted(len(reasons), 'file')}: {some_of(reasons)}")
+    _say_skipped(terminal, embedded.skipped, len(embedded.skipped))
+
+
+def _embed_into_shards(
+    terminal: Terminal, images: Path, out: Path, options: dict[str, Any]
+) -> None:
+    from fewlabel.runs.settings import Settings
+    from fewlabel.runs.source import sharded
+
+    source = sharded(images, terminal, of_vectors=False)
+    vectors, update = source.embed_into(out, Settings().changed(options).embedding)
+    terminal.say(
+        f"{vectors} holds {counted(update.n_kept + update.n_embedded, 'vector')}.", style="bold"
+    )
+    _say_skipped(terminal, update.skipped, update.n_skipped)
+
+
+def _say_skipped(terminal: Terminal, skipped: dict[str, str], n_skipped: int) -> None:
+    if reasons := [f"{name} ({reason})" for name, reason in skipped.items()]:
+        terminal.say(f"Skipped {counted(n_skipped, 'file')}: {some_of(reasons)}")
 
 
 def export(terminal: Terminal, run: Path, to: str, **options: Any) -> None:

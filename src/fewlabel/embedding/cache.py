@@ -53,10 +53,13 @@ def _unsealed(key: bytes, blob: bytes | None) -> bytes | None:
 
 
 class Cache:
-    """Safe to share between threads, and between processes, which take turns to write."""
+    """Safe to share between threads, and between processes, which take turns to write.
 
-    def __init__(self) -> None:
-        self.folder = cache_folder()
+    Without `grows` it takes no new files and vectors: for a caller that keeps them in shards.
+    """
+
+    def __init__(self, grows: bool = True) -> None:
+        self.folder, self._grows = cache_folder(), grows
         require_writable(self.folder, _CURE)
         self._lock = threading.Lock()
         self._new_files: list[tuple[bytes, str, bytes]] = []
@@ -119,8 +122,9 @@ class Cache:
 
     def commit(self) -> None:
         with self._transaction() as db:
-            db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", self._new_vectors)
-            db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
+            if self._grows:
+                db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", self._new_vectors)
+                db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", self._new_files)
             self._new_vectors, self._new_files = [], []
         self._committed_at = time.monotonic()
 

@@ -15,6 +15,7 @@ from fewlabel.exports.targets import require_suffix
 from fewlabel.exports.xmp import write_sidecars
 from fewlabel.files.atomic import require_writable
 from fewlabel.progress import SILENT, Progress
+from fewlabel.runs import run_folder
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.predicting import model_from
 from fewlabel.runs.source import PathLike, require_outside
@@ -84,10 +85,21 @@ def export(
         return [out]
     left_out = LeftOut(min_confidence, without_cleared)
     with open_run(run, images, {}, only_reads=True, progress=progress) as opened:
-        if to in ("xlsx", "parquet"):
+        if run_folder.is_sharded(run):
+            from fewlabel.exports.large import ShardedExport
+
+            table = ShardedExport(run, opened.holdings, left_out)
+            if to in ("xlsx", "parquet"):
+                (table.write_xlsx if to == "xlsx" else table.write_parquet)(out)
+                return [out]
+            stored = table.stored_run(
+                to, opened.source.path if opened.source.has_pictures else None
+            )
+        elif to in ("xlsx", "parquet"):
             (write_xlsx if to == "xlsx" else write_parquet)(run, opened.holdings, out, left_out)
             return [out]
-        stored = StoredRun.of(run, opened.holdings, left_out)
+        else:
+            stored = StoredRun.of(run, opened.holdings, left_out)
     if to == "label-studio":
         return list(write_tasks(stored, out))
     if to == "megadetector":

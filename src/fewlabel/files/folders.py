@@ -3,8 +3,10 @@
 import os
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from fewlabel.errors import FewLabelError, some_of
 from fewlabel.files.given import GivenLabels, Picked
@@ -28,13 +30,30 @@ _TRAINING_SPLITS = {"train", "training"}
 _SPLITS = _TRAINING_SPLITS | {"val", "valid", "validation", "dev", "eval", "test", "testing"}
 
 
-def find_images(folder: Path) -> tuple[list[str], dict[str, str]]:
+class NoImages(FewLabelError):
+    def __init__(self, folder: object) -> None:
+        super().__init__(
+            f"{folder} holds no images that can be listed. fewlabel reads JPEG, PNG, TIFF, WebP, "
+            "AVIF, HEIC, GIF, BMP, JPEG 2000 and PNM files, in subfolders too."
+        )
+
+
+def find_images(folder: Path, most: int | None = None) -> tuple[list[str], dict[str, str]]:
     """Sorted names relative to `folder`, with `/`; and the reason for each name passed over."""
     if not folder.is_dir():
         cause = "is a file, not a folder" if folder.exists() else "does not exist"
         raise FewLabelError(f"{folder} {cause}. Give the folder that holds the images.")
-    names, skipped, seen = [], {}, set()
-    waiting = deque([(str(folder), "")])
+    skipped: dict[str, str] = {}
+    if not (names := [name for name, _ in islice(walk_images(str(folder), skipped), most)]):
+        raise NoImages(folder)
+    return sorted(names), skipped
+
+
+def walk_images(
+    folder: str, skipped: dict[str, str], scan: Callable[[str], Iterable[Any]] = os.scandir
+) -> Iterator[tuple[str, Any]]:
+    """Each image's name and its entry. Other names go into `skipped`, with the reason."""
+    waiting, seen = deque([(folder, "")]), set()
     while waiting:
         path, prefix = waiting.popleft()
         real = os.path.realpath(path)
@@ -42,7 +61,7 @@ def find_images(folder: Path) -> tuple[list[str], dict[str, str]]:
             continue
         seen.add(real)
         try:
-            entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+            entries = sorted(scan(path), key=lambda entry: entry.name)
         except OSError as error:
             skipped[prefix or "./"] = f"the folder cannot be opened ({error.strerror})"
             continue
@@ -67,15 +86,9 @@ def find_images(folder: Path) -> tuple[list[str], dict[str, str]]:
             elif name.lower().endswith(RAW_SUFFIXES) and _stem(entry.name) in developed:
                 skipped[printable] = "the picture of the same name stands for this RAW file"
             elif printable == name:
-                names.append(name)
+                yield name, entry
             else:
                 skipped[printable] = "the name is not valid text; rename the file"
-    if not names:
-        raise FewLabelError(
-            f"{folder} holds no images that can be listed. fewlabel reads JPEG, PNG, TIFF, WebP, "
-            "AVIF, HEIC, GIF, BMP, JPEG 2000 and PNM files, in subfolders too."
-        )
-    return sorted(names), skipped
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

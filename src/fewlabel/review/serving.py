@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import uvicorn
 
@@ -15,7 +15,11 @@ from fewlabel.review.background import Background
 from fewlabel.review.server import build_app
 from fewlabel.review.session import Session
 from fewlabel.runs.open_run import open_run
-from fewlabel.runs.source import Source
+from fewlabel.runs.source import Source, require_outside
+
+if TYPE_CHECKING:
+    from fewlabel.runs.large.open_run import ShardedRun
+    from fewlabel.runs.large.source import ShardedSource
 
 
 def serve(
@@ -29,11 +33,19 @@ def serve(
     file_column: str | None,
     label_column: str | None,
     progress: Progress,
+    pictures: Path | None = None,
     **settings: Any,
 ) -> None:
     """Serve the page until interrupted. `on_ready` gets its address."""
     source = Source.open(images, progress)
-    if source.stored:
+    if pictures and not (source.is_sharded and source.holds_vectors):
+        raise FewLabelError("--images goes with vectors in Parquet files. Leave it out.")
+    if pictures:
+        source = cast("ShardedSource", source).with_pictures(pictures)
+        require_outside(pictures, out)
+    if not source.has_pictures and source.is_sharded:
+        raise FewLabelError("The page shows pictures. Give their folder as --images.")
+    if not source.has_pictures:
         raise FewLabelError(
             "The page shows pictures. Give the folder of images, not their vectors."
         )
@@ -41,6 +53,8 @@ def serve(
         run = stack.enter_context(
             open_run(out, source, settings, start_over=start_over, progress=progress)
         )
+        if source.is_sharded:
+            cast("ShardedRun", run).widen(to_learn=True, to_measure=True)
         run.give(labels, file_column, label_column)
         run.begin()
         try:

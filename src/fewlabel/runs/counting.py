@@ -1,5 +1,6 @@
 """What `fewlabel counts` does: each class's count by group, from a run's stored result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path, PurePosixPath
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewlabel.arrays import IntArray
 from fewlabel.errors import FewLabelError, some_of
 from fewlabel.estimates.estimate import Estimate
 from fewlabel.estimates.evidence import Evidence
@@ -24,6 +26,7 @@ from fewlabel.runs.ledger import Record
 from fewlabel.runs.open_run import open_run
 from fewlabel.runs.source import Picture
 
+WHOLE_POOL, NO_GROUP = "all", "(none)"
 _MAX_CELLS = 1_000_000
 _TITLES = ["class", "count", "low", "high", "measured", "given", "predicted"]
 
@@ -51,9 +54,26 @@ class Counts:
         return {group: {row.name: row.estimate for row in rows} for group, rows in by_group}
 
 
-def count(held: Holdings, by: str | None) -> Counts:
-    """Labels that were given since the result was written count too."""
+class Grouped(NamedTuple):
+    evidence: Evidence
+    titles: list[str]
+    groups: IntArray
+    """Per row of the evidence, its place in `titles`."""
+
+
+def require_countable(by: str | None, n_groups: int, n_classes: int) -> None:
+    if n_groups * n_classes > _MAX_CELLS:
+        raise FewLabelError(
+            f'"{by}" has {n_groups:,} values or more, too many to count by. Use another.'
+        )
+
+
+def _grouped(held: Holdings, by: str | None) -> Grouped:
     assert held.folder is not None
+    if run_folder.is_sharded(held.folder):
+        from fewlabel.runs.large.counting import grouped
+
+        return grouped(held, by)
     if not (scores := run_folder.read_scores(held.folder)):
         raise FewLabelError(f"{held.folder} holds no result yet. Run `fewlabel label`.")
     names = scores["file_name"].tolist()
@@ -62,32 +82,39 @@ def count(held: Holdings, by: str | None) -> Counts:
     else:
         pictures = held.source.pictures(names)
     records = list(map(held.ledger.find, pictures))
-    evidence = _evidence(held, scores, pictures, records)
+    evidence, _ = evidence_for(held, scores, pictures, records)
     titles, groups = np.unique(_groups(by, scores, records), return_inverse=True)
-    if len(titles) * len(evidence.classes) > _MAX_CELLS:
-        raise FewLabelError(
-            f'"{by}" has {len(titles):,} values, too many to count by. Use another.'
-        )
+    require_countable(by, len(titles), len(evidence.classes))
+    return Grouped(evidence, titles.tolist(), groups)
+
+
+def count(held: Holdings, by: str | None) -> Counts:
+    """Labels that were given since the result was written count too."""
+    evidence, titles, groups = _grouped(held, by)
     figures = evidence.by_group(groups, len(titles))
     given, predicted = evidence.tally(groups, len(titles))
     rows = [
         Count(title, name, estimate, int(given[group, code]), int(predicted[group, code]))
-        for group, title in enumerate(titles.tolist())
+        for group, title in enumerate(titles)
         for code, (name, estimate) in enumerate(evidence.per_class(figures.counts, group).items())
     ]
     basis = (
         "The ranges are the model's own view. `fewlabel suggest --for measure` gives 95% intervals."
     )
-    if (evidence.codes >= 0).all():
+    if not evidence.n_unlabelled:
         basis = "Every image has a given label."
     elif evidence.is_measured:
         basis = f"95% intervals, from an audit of {evidence.audit.is_answered.sum():,} images."
     return Counts(rows, basis)
 
 
-def _evidence(
-    held: Holdings, scores: dict[str, Any], pictures: list[Picture], records: list[Record | None]
-) -> Evidence:
+def evidence_for(
+    held: Holdings,
+    scores: dict[str, Any],
+    pictures: list[Picture],
+    records: list[Record | None],
+    kind_of_draws: Callable[..., Draws] = Draws,
+) -> tuple[Evidence, Draws]:
     assert held.folder is not None
     model = load(held.folder)
     for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
@@ -99,8 +126,8 @@ def _evidence(
         if record and record.label:
             given.labels[name], given.labelled_at[name] = record.label, record.labelled_at
             given.picked |= {name: record.picked} if record.picked else {}
-    names, digests = map(list, zip(*pictures, strict=True))
-    draws = Draws(names, digests, given, History.of(held.ledger))
+    names, digests = [p.name for p in pictures], [p.digest for p in pictures]
+    draws = kind_of_draws(names, digests, given, History.of(held.ledger))
 
     # A label that came after the fit taught it nothing, so its stored answer is a fair test.
     chances, tested = scores["probabilities"], np.flatnonzero(draws.audit.labels_to_test)
@@ -112,16 +139,16 @@ def _evidence(
         raise FewLabelError("The audit has grown since the last fit. Run `fewlabel label` again.")
     if not (evidence := evidence_of(model, chances, scores["novelty"], draws, unseen)):
         raise FewLabelError("There is only one class to count. Label a few images of another.")
-    return evidence
+    return evidence, draws
 
 
 def _groups(by: str | None, scores: dict[str, Any], records: list[Record | None]) -> list[str]:
     names = scores["file_name"].tolist()
     if by is None:
-        return ["all"] * len(names)
+        return [WHOLE_POOL] * len(names)
     titles = {folded(title): title for r in records if r for title in r.own_cells}
     if title := titles.get(folded(by)):
-        return [(r and r.own_cells.get(title, "").strip()) or "(none)" for r in records]
+        return [(r and r.own_cells.get(title, "").strip()) or NO_GROUP for r in records]
     if by == "folder":
         return [str(PurePosixPath(name).parent) for name in names]
     if by == "day":
@@ -129,7 +156,7 @@ def _groups(by: str | None, scores: dict[str, Any], records: list[Record | None]
             raise FewLabelError(
                 "No image says when it was taken. Add a column of days to labels.csv."
             )
-        return [time[:10] or "(none)" for time in scores[TAKEN].astype(str).tolist()]
+        return [time[:10] or NO_GROUP for time in scores[TAKEN].astype(str).tolist()]
     choices = some_of(["folder", "day", *titles.values()], 8)
     raise FewLabelError(
         f'The run has no column "{by}". Add it to labels.csv, or choose from {choices}.'

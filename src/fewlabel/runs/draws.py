@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.estimates.evidence import Evidence
+from fewlabel.estimates.tallies import Tallies
 from fewlabel.estimates.weights import NEVER, Audit, Round, weigh
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
@@ -65,7 +67,13 @@ class Draws:
     @classmethod
     def of(cls, embedded: Embeddings, held: Holdings, measures: bool = True) -> "Draws":
         names, history = embedded.file_names, History.of(held.ledger)
-        return cls(names, embedded.digests or names, held.given(), history, measures)
+        known = names, embedded.digests or names, held.given(), history, measures
+        if held.source.is_sharded:
+            from fewlabel.runs.large.draws import ShardedDraws
+            from fewlabel.runs.large.source import ShardedSource
+
+            return ShardedDraws(*known, cast(ShardedSource, held.source).sampling)
+        return cls(*known)
 
     @cached_property
     def keys(self) -> Keys:
@@ -81,6 +89,21 @@ class Draws:
     @property
     def is_open(self) -> BoolArray:
         return self.labelled_at == NEVER
+
+    @property
+    def can_be_drawn(self) -> BoolArray:
+        return self.is_open
+
+    @property
+    def share_in_reach(self) -> float:
+        """The chance that an image had of being among those that can be drawn."""
+        return 1
+
+    def tallies(
+        self, probabilities: FloatArray, novelty: FloatArray, calibration: Calibration
+    ) -> Tallies | None:
+        """Of the pool's unlabelled images, where they are not all here."""
+        return None
 
     def among(self, names: Iterable[str]) -> BoolArray:
         chosen = np.zeros(len(self.names), bool)
@@ -112,6 +135,10 @@ class Draws:
             cohorts[np.isin(_short(self.keys), known)] = number
         return cohorts
 
+    @cached_property
+    def cohort_sizes(self) -> IntArray:
+        return np.bincount(self.cohorts)
+
     def new_cohort(self) -> str:
         """For the journal: the images that no record of the pool lists yet."""
         new = np.sort(_short(self.keys[self.cohorts == 0]))
@@ -121,7 +148,11 @@ class Draws:
     def audit(self) -> Audit:
         rounds = sorted(self._rounds(), key=lambda one: one.at) if self.measures else []
         return weigh(
-            rounds, labelled_at=self.labelled_at, is_evidence=self.is_evidence, cohorts=self.cohorts
+            rounds,
+            labelled_at=self.labelled_at,
+            is_evidence=self.is_evidence,
+            cohorts=self.cohorts,
+            sizes=self.cohort_sizes,
         )
 
     def rows_of(self, ask: Ask) -> IntArray:
@@ -195,4 +226,5 @@ def evidence_of(
     codes[rows] = [positions[label] for label in labels]
     if cross_fitted is None:
         cross_fitted = probabilities[audit.labels_to_test]
-    return Evidence(classes, codes, probabilities, novelty, calibration, audit, cross_fitted)
+    answers = probabilities, novelty, calibration
+    return Evidence(classes, codes, *answers, audit, cross_fitted, draws.tallies(*answers))

@@ -106,7 +106,10 @@ class Placer:
                 f"({some_of(foreign)}), so those match nothing. If they are these pictures, take "
                 "the folder out of the names, or rename the table's column of folders."
             )
-        if self._table.holds_predictions and any(cell in source.rows for cell in cells):
+        if source.is_sharded:  # a name that is nearly right may fit a row that is not in memory
+            candidates = [[cell] if cell in source.rows or cell in gone else [] for cell in cells]
+            self.other_folders = ""
+        elif self._table.holds_predictions and any(cell in source.rows for cell in cells):
             candidates = [matcher.whole(cell) for cell in cells]  # a run writes whole names
         source.pictures(names[0] for names in candidates if len(names) == 1)
 

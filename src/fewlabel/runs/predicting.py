@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -26,6 +26,10 @@ from fewlabel.runs.source import PathLike
 from fewlabel.runs.storage import is_run
 from fewlabel.runs.summary import summarise
 from fewlabel.runs.teachers import Teachers
+
+if TYPE_CHECKING:
+    from fewlabel.runs.large.open_run import ShardedRun
+    from fewlabel.runs.large.result import ShardedResult
 
 _EXAMPLES_PER_CLASS = 12
 
@@ -65,10 +69,15 @@ def predict(
         source, held = run.source, run.holdings
         if last_method is None and held.ledger.labelled():
             raise refusal
-        if source.stored:
-            require_nothing_to_embed(source, {"weights": weights, "ray": ray})
-        recipe = None if source.stored else model.require_recipe()
+        if source.holds_vectors:
+            require_nothing_to_embed(
+                source, {"weights": weights, "ray": None if source.is_sharded else ray}
+            )
+        recipe = None if source.holds_vectors else model.require_recipe()
         options = EmbeddingOptions(weights=weights, device=device, ray=ray)
+        if source.is_sharded:
+            model = cast("ShardedRun", run).load_for(model, options)
+            source = run.source
         embedded = source.embed(options, recipe)
         model.require_fitting(embedded, source)
         answers, draws = model.assess(embedded, progress), Draws.of(embedded, held)
@@ -84,6 +93,8 @@ def predict(
             result.teachers = _examples_in(origin, model, replace(options, ray=None))
         result.summary = summarise(result, "predict")
         result.summary["model"] = origin and str(origin.absolute())
+        if source.is_sharded:
+            result = cast(Result, cast("ShardedRun", run).over_the_pool(result))
         if out is not None:
             run.embed_as(recipe, weights)
             run.write(result)
@@ -112,7 +123,8 @@ def explain_in_run(run: Path, file_names: list[str], progress: Progress) -> list
     """By the run's saved model, or by fitting again where only that tells how it learned."""
     summary = run_folder.read_summary(run)
     with open_run(run, None, {}, only_reads=True, progress=progress) as opened:
-        if unknown := [name for name in file_names if name not in opened.source.rows]:
+        unknown = [name for name in file_names if name not in opened.source.rows]
+        if unknown and not opened.source.is_sharded:
             raise FewLabelError(f'No image is named "{unknown[0]}". See file_name in labels.csv.')
         if summary.get("method") not in ("predict", "cospace"):
             result = opened.fit(measures=False)
@@ -124,6 +136,8 @@ def explain_in_run(run: Path, file_names: list[str], progress: Progress) -> list
             result = predict(
                 origin if is_same else run, opened.source, weights=opened.settings.weights
             )
+            if opened.source.is_sharded:
+                result = cast("ShardedResult", result).with_rows(file_names)
             teachers = Teachers() if summary["method"] == "cospace" else result.teachers
             result = replace(result, given=opened.holdings.given(), teachers=teachers)
     return [result.explain(name) for name in file_names]

@@ -12,11 +12,12 @@ import numpy as np
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import replacing
+from fewlabel.files.sheets import as_text, write_csv
 
 JOURNAL, MANIFEST, KEPT, LOCK = "journal.jsonl", "run.json", "labelled.sqlite", "run.lock"
 LABELS, SCORES, MODEL = "labels.csv", "scores.npz", "model.safetensors"
 SUMMARY, SKIPPED, REPORT = "summary.json", "skipped.csv", "report.html"
-CHECKPOINT = "checkpoint.npz"
+CHECKPOINT, SHARDED_LABELS = "checkpoint.npz", "labels.parquet"
 FILES = (JOURNAL, MANIFEST, KEPT, LABELS, SCORES, MODEL, SUMMARY, SKIPPED, REPORT)
 FORMAT_VERSION = 2
 
@@ -74,6 +75,16 @@ def seen_from(run: Path | None, path: Path) -> str:
     return str(path.resolve())
 
 
+def write_skipped(reasons: dict[str, str], run: Path) -> None:
+    rows = ([as_text(name), reason] for name, reason in sorted(reasons.items()))
+    write_csv(run / SKIPPED, [("file_name", "reason"), *rows])
+
+
+def write_summary(summary: dict[str, Any], run: Path) -> None:
+    with replacing(run / SUMMARY) as partial:
+        partial.write_text(json.dumps(summary, indent=2) + "\n")
+
+
 def read_summary(run: Path) -> dict[str, Any]:
     """The summary of the run in a folder. Empty where the folder holds none."""
     try:
@@ -81,6 +92,11 @@ def read_summary(run: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         return {}
     return summary if isinstance(summary, dict) and "fewlabel_run" in summary else {}
+
+
+def is_sharded(run: Path) -> bool:
+    """Whether its last result was for a pool in shards."""
+    return "sharded" in read_summary(run)
 
 
 def read_scores(run: Path) -> dict[str, Any]:

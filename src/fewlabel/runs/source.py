@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,14 +18,20 @@ from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.embedder import Find, digest_of
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import embed_named, with_cache
-from fewlabel.errors import FewLabelError
+from fewlabel.errors import FewLabelError, missing_extra
+from fewlabel.files.addresses import address_of
 from fewlabel.files.atomic import require_writable, stamp_of
-from fewlabel.files.folders import find_images
+from fewlabel.files.folders import NoImages, find_images
 from fewlabel.files.images import AnyImage, Rendering, content_digest, why_unreadable
 from fewlabel.files.in_memory import listed
+from fewlabel.files.sheets import MAX_ROWS
 from fewlabel.files.vectors import DIGEST_LENGTH, Embeddings, Recipe, read_vectors
 from fewlabel.progress import SILENT, Progress
 from fewlabel.threads import threaded_map
+
+if TYPE_CHECKING:
+    from fewlabel.runs.large.source import ShardedSource
+    from fewlabel.runs.open_run import OpenRun
 
 PathLike = str | os.PathLike[str]
 _OF_A_VECTOR = "v"
@@ -56,6 +63,8 @@ class Source:
     """False for what a program handed over, which a run cannot find again by `path`."""
     in_memory: Find | None = None
     _stamp: tuple[int, ...] = ()
+    is_sharded: ClassVar[bool] = False
+    """Whether `names` are only those rows of a pool in shards that are in memory."""
 
     @classmethod
     def open(cls, images: Any, progress: Progress = SILENT) -> "Source":
@@ -69,13 +78,45 @@ class Source:
             distinct = list(dict.fromkeys(names))
             return cls(Path(), distinct, progress=progress, is_place=False, in_memory=in_memory)
         path = Path(images)
+        is_parquet = path.suffix.lower() == ".parquet"
+        if address_of(path) or (is_parquet and path.exists()):
+            return sharded(path, progress, of_vectors=is_parquet or None)
         if not path.is_file():
-            return cls(path, *find_images(path), progress=progress)
+            try:
+                names, skipped = find_images(path, most=MAX_ROWS + 1)
+            except NoImages:
+                if not any(path.rglob("*.parquet")):
+                    raise
+                return sharded(path, progress, of_vectors=True)
+            if len(names) > MAX_ROWS:  # a labels.csv of these could not be read back
+                return sharded(path, progress, of_vectors=False)
+            return cls(path, names, skipped, progress=progress)
         stamp, stored = stamp_of(path), read_vectors(path)
         return cls(path, stored.file_names, stored.skipped, stored, progress, _stamp=stamp)
 
     def __str__(self) -> str:
         return str(self.path) if self.is_place else "what was given"
+
+    @property
+    def n_images(self) -> int:
+        return len(self.names)
+
+    @property
+    def holds_vectors(self) -> bool:
+        return self.stored is not None
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.stored is None
+
+    @property
+    def set_aside(self) -> frozenset[str]:
+        """Images that only an audit may ask for, so that they go on standing for the pool."""
+        return frozenset()
+
+    def kind_of_run(self) -> "type[OpenRun] | None":
+        """Where the usual one does not serve."""
+        return None
 
     def find(self, name: str) -> AnyImage:
         return self.in_memory(name) if self.in_memory else self.path / name
@@ -186,6 +227,14 @@ class Source:
         if out.is_dir():
             raise FewLabelError(f"{out} is a folder. Give --out the name of a file.")
         require_writable(out.parent)
+
+
+def sharded(path: Path, progress: Progress, of_vectors: bool | None) -> "ShardedSource":
+    if not find_spec("pyarrow"):
+        raise missing_extra("Parquet, object storage or a pool of millions", "parquet")
+    from fewlabel.runs.large.source import ShardedSource
+
+    return ShardedSource.at(path, progress, of_vectors)
 
 
 def _vector_digest(vector: FloatArray) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.errors import FewLabelError
+from fewlabel.files.addresses import address_of
 from fewlabel.files.atomic import copy_aside, remove_leftovers, replacing
 from fewlabel.progress import Progress
 from fewlabel.runs import format_1, run_folder
@@ -35,7 +36,7 @@ def find_source(folder: Path | None, images: Any, only_reads: bool, progress: Pr
     images = read_manifest(folder).find_images(folder)
     if only_reads:
         return _last_seen(folder, images or folder / "images", progress)
-    if images is None or not images.exists():
+    if images is None or not (images.exists() or address_of(images)):
         raise FewLabelError(f"The images of {folder} are not where they were. Give their folder.")
     return Source.open(images, progress)
 

@@ -75,7 +75,7 @@ def _write_with_pictures(out: Path, titles: list[str], rows: list[list[str]], ru
 
     def picture(row: list[str]) -> bytes | None:
         with suppress(UnreadableImage):
-            if row[0] in run.source.rows and not run.source.stored:
+            if row[0] in run.source.rows and run.source.has_pictures:
                 return as_jpeg(run.source.find(row[0]), rendering, PICTURE_SIZE)
         return None
 
