@@ -88,3 +88,10 @@ def imported(table, names, folder="photos", **options):
         [done] = run.give(table, **options)
     found = run.holdings.given()
     return SimpleNamespace(**vars(found), notes=done.warnings(), holdings=run.holdings)
+
+
+def tagged(n, shares, noise=1.0, seed=0, width=96):
+    """Rows to which each of their tags adds a direction, and those tags."""
+    rng = np.random.default_rng(seed)
+    Y = (rng.random((n, len(shares))) < shares).astype(int)
+    return 1 + Y @ rng.normal(size=(len(shares), width)) + noise * rng.normal(size=(n, width)), Y

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fewlabel.methods.manifold.suggestions import suggest as suggest
     from fewlabel.methods.prototypes.hp import HPClassifier as HPClassifier
     from fewlabel.methods.prototypes.sthp import STHPClassifier as STHPClassifier
+    from fewlabel.methods.tags.classifier import TagClassifier as TagClassifier
     from fewlabel.runs.labelling import label as label
     from fewlabel.runs.predicting import predict as predict
     from fewlabel.runs.run import Run as Run
@@ -39,6 +40,7 @@ _HOMES = {
     "HPClassifier": "methods.prototypes.hp",
     "Run": "runs.run",
     "STHPClassifier": "methods.prototypes.sthp",
+    "TagClassifier": "methods.tags.classifier",
     "embed": "embedding.pipeline",
     "label": "runs.labelling",
     "load": "inference.store",

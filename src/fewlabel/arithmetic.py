@@ -72,6 +72,9 @@ class Arithmetic:
         raised = np.exp(scores - scores.max(axis=1, keepdims=True))
         return raised / raised.sum(axis=1, keepdims=True)
 
+    def sigmoid(self, log_odds: Rows) -> Rows:
+        return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
     def take(self, table: FloatArray, rows: Rows) -> Rows:
         return table[rows]
 

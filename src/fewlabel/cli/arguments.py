@@ -9,7 +9,9 @@ from fewlabel.errors import FewLabelError
 from fewlabel.exports.forms import EXPORT_FORMS
 from fewlabel.methods.names import CONTENDERS, DETAILS, METHODS
 
-_IMAGES = "a folder of images, or a vectors file from `fewlabel embed`"
+_IMAGES = (
+    "a folder of images, or their vectors as .npz or Parquet. A folder may be an s3:// address"
+)
 _RUN = "the run's folder, which keeps its labels and settings from one command to the next"
 
 
@@ -32,7 +34,9 @@ def _add_images(parser: argparse.ArgumentParser, help: str = _IMAGES) -> None:
     parser.add_argument("images", type=Path, metavar="IMAGES", help=help)
 
 
-def _add_labels(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+def _add_labels(
+    parser: argparse.ArgumentParser, *, optional: bool = False, tags: bool = True
+) -> None:
     group = parser.add_argument_group("labels")
     group.add_argument(
         "--labels",
@@ -50,6 +54,13 @@ def _add_labels(parser: argparse.ArgumentParser, *, optional: bool = False) -> N
             action="store_const",
             const=False,
             help="start with none: the subfolders are dates, sites or the like, and no classes",
+        )
+    if tags:
+        group.add_argument(
+            "--tags",
+            action=argparse.BooleanOptionalAction,
+            help='an image may have several labels: "cars; trees" in a cell, where a tag that is '
+            "left out is absent, or a column per tag, with 1, 0 and a blank for unknown",
         )
     group.add_argument(
         "--class-level",
@@ -133,7 +144,8 @@ def _add_cluster(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ray",
         metavar="ADDRESS",
-        help="embed on this Ray cluster, whose machines see IMAGES at the same path",
+        help="work on this Ray cluster, whose machines see IMAGES, and for a pool in shards also "
+        "RUN, at the same path",
     )
 
 
@@ -198,7 +210,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_cluster(predict)
 
     review = command("review", "label images on a local page that learns as you go")
-    _add_images(review, "a folder of images")
+    _add_images(review, "a folder of images, or Parquet files with their vectors")
+    review.add_argument(
+        "--images", dest="pictures", type=Path, metavar="DIR", help="the images, for Parquet files"
+    )
     _add_out(review, "RUN", _RUN)
     review.add_argument("--port", type=int, default=0, help="default: any free one")
     review.add_argument("--no-browser", action="store_true", help="only print the address")
@@ -233,6 +248,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_labels(suggest, optional=True)
     _add_detail(suggest)
     _add_embedding(suggest)
+    _add_cluster(suggest)
 
     explain = command("explain", "say why images got their labels")
     explain.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
@@ -253,7 +269,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     embed = command("embed", "write each image's vector to a file")
     _add_images(embed, "a folder of images")
-    _add_out(embed, "FILE.npz", "the vectors file")
+    _add_out(embed, "FILE", "a .npz file, or a folder of shards that ends in .parquet")
     _add_embedding(embed)
     _add_cluster(embed)
 
@@ -275,7 +291,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="labels to try (default: 2 6 12 24)",
     )
     evaluate.add_argument("--splits", type=_count, default=25, metavar="N", help="default: 25")
-    _add_labels(evaluate)
+    _add_labels(evaluate, tags=False)
     _add_detail(evaluate)
     _add_embedding(evaluate)
 

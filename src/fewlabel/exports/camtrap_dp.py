@@ -43,22 +43,23 @@ def write_tables(run: StoredRun, out: Path, empty: str | None) -> None:
         keys = {"mediaID": row.name, "deploymentID": deployments.of(row)}
         time = taken.isoformat(timespec="seconds")
         tables["media"].append(keys | _file(row) | {"timestamp": time})
-        observation = {
-            "observationID": row.name,
-            "eventStart": time,
-            "eventEnd": time,
-            "observationLevel": "media",
-            "observationType": kinds[row.label],
-            "scientificName": species.get(row.label),
-            "classificationMethod": "human" if row.is_given else "machine",
-            "classifiedBy": cell(row, "classifiedBy") if row.is_given else "fewlabel",
-            "classificationProbability": row.known_confidence,
-            "observationComments": f"label: {row.label}",
-        }
-        tables["observations"].append(keys | observation)
+        for part in row.parts:
+            observation = {
+                "observationID": f"{row.name}; {part.label}" if run.has_tags else row.name,
+                "eventStart": time,
+                "eventEnd": time,
+                "observationLevel": "media",
+                "observationType": kinds[part.label],
+                "scientificName": species.get(part.label),
+                "classificationMethod": "human" if part.is_given else "machine",
+                "classifiedBy": cell(row, "classifiedBy") if part.is_given else "fewlabel",
+                "classificationProbability": part.known_confidence,
+                "observationComments": f"label: {part.label}",
+            }
+            tables["observations"].append(keys | observation)
     if placed := deployments.table(sorted({deployments.of(row) for row, _ in timed})):
         tables["deployments"] = placed
-    animals = {row.label for row, _ in timed if kinds[row.label] == ANIMAL}
+    animals = {p.label for row, _ in timed for p in row.parts if kinds[p.label] == ANIMAL}
     if unnamed := sorted(animals - species.keys()):
         run.progress.note(
             f"No scientificName is known for {some_of(unnamed)}. Add that column to labels.csv, "

@@ -1,4 +1,4 @@
-"""A folder per class."""
+"""A folder per class or tag."""
 
 import hashlib
 import json
@@ -46,9 +46,10 @@ def folder_name(label: str) -> str:
 
 def write_folders(run: StoredRun, out: Path, link: bool) -> None:
     require_new_folder(out)
-    taken, unreadable = {row.name for row in run.rows}, []
+    rows = [part for row in run.rows for part in row.parts]
+    taken, unreadable = {row.name for row in rows}, []
     with replacing_folder(out) as target, (target / _METADATA).open("w") as metadata:
-        for done, row in enumerate(run.rows, 1):
+        for done, row in enumerate(rows, 1):
             source, folder = run.images / row.name, target / folder_name(row.label)
             # The loaders would pass over other formats without a word, so those get a twin.
             needs_twin = not row.name.lower().endswith(_LOADERS_READ)
@@ -79,7 +80,7 @@ def write_folders(run: StoredRun, out: Path, link: bool) -> None:
                 "original": row.name,
             }
             metadata.write(json.dumps(record) + "\n")
-            run.progress.advance("Exporting", done, len(run.rows))
+            run.progress.advance("Exporting", done, len(rows))
     if unreadable:
         run.progress.note(
             f"Left out {counted(len(unreadable), 'file')} that cannot be read "

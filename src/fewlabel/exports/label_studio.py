@@ -10,6 +10,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.exports.stored_run import Labelled, StoredRun
 from fewlabel.files import row_keys
 from fewlabel.files.atomic import replacing, require_writable
+from fewlabel.files.schemes import NO_TAGS
 
 
 def write_tasks(run: StoredRun, out: Path) -> tuple[Path, Path]:
@@ -21,12 +22,17 @@ def write_tasks(run: StoredRun, out: Path) -> tuple[Path, Path]:
             f"{tasks} exists, and may hold your labels. Remove it, or change --out."
         )
     require_writable(tasks.parent)
+    always = {*run.classes, NO_TAGS} if run.has_tags else set()
     view = ElementTree.Element("View")
     ElementTree.SubElement(view, "Image", name="image", value="$image", zoomControl="true")
     choices = ElementTree.SubElement(
-        view, "Choices", name="choice", toName="image", choice="single"
+        view,
+        "Choices",
+        name="choice",
+        toName="image",
+        choice="multiple" if run.has_tags else "single",
     )
-    for label in sorted({row.label for row in run.rows}):
+    for label in sorted({part.label for row in run.rows for part in row.parts} | always):
         ElementTree.SubElement(choices, "Choice", value=label)
     ElementTree.indent(view)
     with replacing(config) as partial:
@@ -45,12 +51,17 @@ def write_tasks(run: StoredRun, out: Path) -> tuple[Path, Path]:
 
 def _task(row: Labelled, folder: str) -> dict[str, Any]:
     address = "/data/local-files/?d=" + quote(f"{folder}/{row.name}")
+    # Its choices know no unknown, so a partly tagged image is put to the person again.
+    is_whole = row.is_given and (row.tags is None or "?" not in row.label)
     # Whatever label a predicted image comes back with, the person saw the prediction first.
-    picked = row.picked or "" if row.confidence is None else "reviewed"
+    picked = row.picked or "" if is_whole else "reviewed"
+    # With a given label's key, a task that comes back unanswered would take that label back.
+    key = row.key if is_whole or not row.is_given else ""
     names = {"type": "choices", "from_name": "choice", "to_name": "image"}
-    answer: dict[str, Any] = {"result": [names | {"value": {"choices": [row.label]}}]}
-    task = {"data": {"image": address, "picked": picked, row_keys.TITLE: row.key}}
-    if row.confidence is None:
+    choices = [part.label for part in row.parts]
+    answer: dict[str, Any] = {"result": [names | {"value": {"choices": choices}}]}
+    task = {"data": {"image": address, "picked": picked, row_keys.TITLE: key}}
+    if is_whole:
         return task | {"annotations": [answer]}
     return task | {
         "predictions": [answer | {"score": row.known_confidence, "model_version": "fewlabel"}]

@@ -38,7 +38,7 @@ def write_results(
     shown = [label for label, kind in kinds.items() if kind != BLANK]
     numbers = {label: str(number) for number, label in enumerate(shown, 1)}
     is_blank = [kinds[label] == BLANK for label in run.classes]
-    with_subject = {row.name for row in run.rows if row.label in numbers}
+    with_subject = {row.name for row in run.rows if any(p.label in numbers for p in row.parts)}
     boxes = find_boxes(run, model, with_subject, weights)
     if n_whole := len(with_subject) - len(boxes):
         run.progress.note(
@@ -46,17 +46,19 @@ def write_results(
             "still images, and a run made with --detail fine."
         )
 
-    def entry(row: Labelled) -> dict[str, Any]:
-        if row.name not in with_subject:
-            return {"file": row.name, "max_detection_conf": 0.0, "detections": []}
-        of_any, of_label = _confidences(row, is_blank)
-        detection = {
-            "category": _CATEGORY_OF_KIND.get(kinds[row.label], "1"),
+    def detection(part: Labelled) -> dict[str, Any]:
+        of_any, of_label = _confidences(part, None if run.has_tags else is_blank)
+        return {
+            "category": _CATEGORY_OF_KIND.get(kinds[part.label], "1"),
             "conf": of_any,
-            "bbox": boxes.get(row.name, WHOLE_FRAME),
-            "classifications": [[numbers[row.label], of_label]],
+            "bbox": boxes.get(part.name, WHOLE_FRAME),
+            "classifications": [[numbers[part.label], of_label]],
         }
-        return {"file": row.name, "max_detection_conf": of_any, "detections": [detection]}
+
+    def entry(row: Labelled) -> dict[str, Any]:
+        found = [detection(part) for part in row.parts if part.label in numbers]
+        surest = max((one["conf"] for one in found), default=0.0)
+        return {"file": row.name, "max_detection_conf": surest, "detections": found}
 
     results = {
         "info": _INFO,
@@ -68,11 +70,13 @@ def write_results(
         json.dump(results, file, indent=1, allow_nan=False)
 
 
-def _confidences(row: Labelled, is_blank: list[bool]) -> list[float]:
+def _confidences(row: Labelled, is_blank: list[bool] | None) -> list[float]:
     """That there is any subject, and that it is of the row's class."""
     if row.is_given or row.chances is None:
         return [1.0, 1.0]
-    if row.oddness is None:
+    if is_blank is None:  # a tag may pass at under half, and must still show in Timelapse
+        both = [max(row.confidence or 0, 0.5), row.confidence or 0]
+    elif row.oddness is None:
         both = [1 - row.chances[is_blank].sum(), row.chances.max()]
     else:  # One class gives no probability. This keeps the ranking, and is 0.5 at the flag's limit.
         oddness = max(row.oddness, 0)

@@ -71,6 +71,9 @@ class GraphArithmetic(Arithmetic):
     def softmax(self, scores: Value) -> Value:
         return scores.then("Softmax", axis=1)
 
+    def sigmoid(self, log_odds: Value) -> Value:
+        return log_odds.then("Sigmoid")
+
     def take(self, table: FloatArray, rows: Value) -> Value:
         return rows.graph.op("Gather", table, rows, axis=0)
 
@@ -115,6 +118,8 @@ def write_onnx(model: Model, path: Path, options: EmbeddingOptions, progress: Pr
         graph.output("novelty", doubts.novelty, np.float32, ["n"])
         graph.output("novel", doubts.is_novel, np.bool_, ["n"])
         graph.output("unsure", doubts.is_unsure, np.bool_, ["n"])
+        if (thresholds := model.thresholds) is not None:
+            graph.output("tags", doubts.probabilities > thresholds, np.bool_, ["n", n_classes])
         if model.clearing:
             graph.output("cleared", model.clearing.is_dull(doubts, n_classes, xp), np.bool_, ["n"])
     else:

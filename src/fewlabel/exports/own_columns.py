@@ -49,4 +49,5 @@ def agreed(
 
 def of_classes(rows: Iterable[Labelled], fact: str) -> dict[str, str]:
     """From given labels only: a cell beside a prediction stays when the prediction changes."""
-    return agreed((row for row in rows if row.is_given), fact, lambda row: row.label)
+    alone = (row.parts[0] for row in rows if len(row.parts) == 1)
+    return agreed((row for row in alone if row.is_given), fact, lambda row: row.label)

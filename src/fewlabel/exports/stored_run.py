@@ -1,18 +1,22 @@
 """What a run has to hand on: its last predictions, under all the labels given since."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fewlabel.arrays import FloatArray, is_missing
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.given import Picked
+from fewlabel.files.schemes import NO_TAGS, TAGS
 from fewlabel.inference.classifier import Flag
+from fewlabel.inference.decision import Decision
 from fewlabel.progress import Progress
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
-from fewlabel.runs.tables import Prediction, predictions_in, result_rows, row_key
+from fewlabel.runs.tables import Prediction, decision_now, predictions_in, result_rows, row_key
 
 
 @dataclass
@@ -38,6 +42,14 @@ class Labelled(NamedTuple):
     chances: FloatArray | None = None
     """Per class of the run. None for an image that the last fit did not see."""
 
+    tags: "Sequence[Labelled] | None" = None
+    """In a run with tags: the image once per tag, each given or predicted by itself."""
+
+    @property
+    def parts(self) -> "Sequence[Labelled]":
+        """Each has one class or tag. An image with no tags has the one part "none"."""
+        return self.tags or [self]
+
     @property
     def is_given(self) -> bool:
         return self.confidence is None
@@ -60,6 +72,11 @@ class StoredRun:
     dull_class: str
     """The one that the run clears, or its only one. Otherwise empty."""
     progress: Progress
+    has_tags: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({*self.classes, *(p.label for row in self.all_rows for p in row.parts)})
 
     @classmethod
     def of(cls, run: Path, held: Holdings, left_out: LeftOut) -> "StoredRun":
@@ -86,16 +103,36 @@ class StoredRun:
                 f"Left out {counted(len(new), 'image')} with no label ({some_of(new)}). To label "
                 "new ones, run `fewlabel label` again."
             )
+        decision = decision_now(scores, held)
         present = [rows[name] for name in sorted(rows) if (source.path / name).is_file()]
+        if has_tags := held.ledger.scheme.has_tags:
+            present = [_with_tags(row, decision) for row in present]
         unwanted = {one.picture.name for one in placed if one in left_out}
         if not (kept := [row for row in present if row.is_given or row.name not in unwanted]):
             raise FewLabelError("No image is left to export. Check --images and --min-confidence.")
 
         names_now = _class_names_now(scores, held)
-        classes = list(names_now.values())
         cleared = names_now.get((summary.get("clearing") or {}).get("class", ""), "")
-        dull_class = classes[0] if len(classes) == 1 else cleared
-        return cls(source.path, kept, present, classes, dull_class, source.progress)
+        dull_class = decision.classes[0] if decision.ranks_by_oddness else cleared
+        return cls(
+            source.path, kept, present, decision.classes, dull_class, source.progress, has_tags
+        )
+
+
+def _with_tags(row: Labelled, decision: Decision) -> Labelled:
+    """The model answers for the tags that a given label leaves unknown."""
+    own = TAGS.classes_in(row.label)
+    parts = [row._replace(label=tag) for tag in own] if row.is_given else []
+    if row.chances is not None:
+        open_tags = decision.left_open(row.label) if row.is_given else own
+        [chosen] = decision.chosen(row.chances[None])
+        chances = {decision.classes[t]: float(row.chances[t]) for t in np.flatnonzero(chosen)}
+        parts += [
+            row._replace(label=tag, confidence=round(chances[tag], 3), picked=None)
+            for tag in open_tags
+            if tag in chances
+        ]
+    return row._replace(tags=parts or [row._replace(label=NO_TAGS)])
 
 
 def _class_names_now(scores: dict[str, Any], held: Holdings) -> dict[str, str]:
@@ -118,7 +155,7 @@ def _predicted_rows(
     }
     for one in placed:
         (name, digest), record = one.picture, held.ledger.records.get(one.picture)
-        is_odd = len(scores["classes"]) == 1 and one.flag == Flag.NOVEL
+        is_odd = one.oddness is not None and one.flag == Flag.NOVEL
         yield Labelled(
             name=name,
             label=f"not {one.label}" if is_odd else one.label,  # or defects would be filed as good

@@ -4,6 +4,7 @@ from fewlabel.errors import FewLabelError, some_of
 from fewlabel.exports.own_columns import of_classes
 from fewlabel.exports.stored_run import StoredRun
 from fewlabel.files.given import folded
+from fewlabel.files.schemes import NO_TAGS
 
 ANIMAL, HUMAN, VEHICLE, BLANK, UNKNOWN = "animal", "human", "vehicle", "blank", "unknown"
 _PLAIN_NAMES = {
@@ -20,11 +21,12 @@ def kinds_of(run: StoredRun, empty: str | None) -> dict[str, str]:
 
     The choice is always told, since an animal filed as blank is never looked at again.
     """
-    labels = sorted({*run.classes, *(row.label for row in run.all_rows)})
+    labels = run.labels
     named = ((label, folded(label.replace("_", " ").replace("-", " "))) for label in labels)
     kinds = {label: _KIND_BY_NAME[name] for label, name in named if name in _KIND_BY_NAME}
     if empty is not None:
         kinds = {label: kind for label, kind in kinds.items() if kind != BLANK}
+    kinds |= {NO_TAGS: BLANK} if run.has_tags else {}
     kinds |= _stated_kinds(run)
     if empty:
         if not (meant := [label for label in labels if folded(label) == folded(empty)]):
@@ -33,7 +35,7 @@ def kinds_of(run: StoredRun, empty: str | None) -> dict[str, str]:
     elif empty is None and BLANK not in kinds.values() and run.dull_class:
         is_species = run.dull_class in of_classes(run.all_rows, "scientificName")
         kinds.setdefault(run.dull_class, ANIMAL if is_species else BLANK)
-    if len(run.classes) == 1:
+    if len(run.classes) == 1 and not run.has_tags:
         kinds.setdefault(f"not {run.classes[0]}", UNKNOWN)
 
     others = [f'"{label}" as {kind}' for label, kind in sorted(kinds.items()) if kind != ANIMAL]

@@ -47,21 +47,25 @@ def write_sidecars(run: StoredRun, out: Path) -> None:
 
 
 def _packet(row: Labelled) -> bytes:
-    label = printable(row.label)  # XML cannot hold control characters
-    branches = [("fewlabel given" if row.is_given else "fewlabel predicted", label)]
+    branches = [
+        # XML cannot hold control characters.
+        ("fewlabel given" if part.is_given else "fewlabel predicted", printable(part.label))
+        for part in row.parts
+    ]
+    keywords = list(dict.fromkeys(word for parent, leaf in branches for word in (leaf, parent)))
     if row.flag:
         branches.append(("fewlabel flag", row.flag))
     levels = [(parent, leaf.translate(_IN_ONE_LEVEL)) for parent, leaf in branches]
     properties = (
-        ("dc:subject", "rdf:Bag", [label, branches[0][0]]),
+        ("dc:subject", "rdf:Bag", keywords),
         ("lr:hierarchicalSubject", "rdf:Bag", map("|".join, levels)),
         ("digiKam:TagsList", "rdf:Seq", map("/".join, levels)),
     )
     root = Element("x:xmpmeta", _NAMESPACES)
     description = SubElement(SubElement(root, "rdf:RDF"), "rdf:Description", {"rdf:about": ""})
-    for name, container, keywords in properties:
+    for name, container, words in properties:
         items = SubElement(SubElement(description, name), container)
-        for keyword in keywords:
+        for keyword in words:
             SubElement(items, "rdf:li").text = keyword
     indent(root)
     return tostring(root, "utf-8", xml_declaration=True) + b"\n"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fewlabel.errors import FewLabelError, some_of
@@ -14,10 +14,13 @@ from fewlabel.files.other_tools import (
     LABEL_TITLES,
     LAST_LABEL_TITLES,
     NO_LABEL_NAMES,
+    TAG_TITLES,
     is_row_of_types,
     plain,
 )
+from fewlabel.files.schemes import OneOf
 from fewlabel.files.sheets import Row
+from fewlabel.files.tag_columns import tag_cells
 
 _ROWS_ABOVE_HEADER = 30
 _TICKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
@@ -36,6 +39,8 @@ class Columns:
     file: int
     label: int
     folder: int | None = None
+    tags: dict[int, str] = field(default_factory=dict)
+    """Where there is a column per tag. `label` is then one more, which lists them."""
 
     def position(self, title: str) -> int | None:
         return _first_of([title], self.titles)
@@ -47,12 +52,16 @@ def _first_of(wanted: Sequence[str], titles: Sequence[str], *taken: int | None) 
 
 
 def find_columns(
-    path: Path, rows: list[Row], file_column: str | None, label_column: str | None
+    path: Path, rows: list[Row], file_column: str | None, label_column: str | None, scheme: OneOf
 ) -> tuple[Columns, list[Row]]:
     """The columns, and the rows below the header, all of one width."""
     top = rows[:_ROWS_ABOVE_HEADER]
     if row_keys.TITLE in top[0].cells and {"file_name", "label"} <= set(top[0].cells):
         file_column, label_column = "file_name", "label"  # other titles are for other tables
+    if scheme.has_tags and not label_column:
+        label_column = next(
+            (c for row in top[:1] for c in row.cells if plain(c) in TAG_TITLES), None
+        )
     for number, row in enumerate(top):
         file = _first_of([file_column] if file_column else FILE_TITLES, row.cells)
         label = _first_of(
@@ -74,7 +83,8 @@ def find_columns(
 
     widest = max(len(_filled(row)) for row in top)
     number, first = next((n, row) for n, row in enumerate(top) if len(_filled(row)) == widest)
-    if label_column is None and (ticked := _from_ticks(rows[number:], file_column)):
+    from_columns = _from_tag_columns if scheme.has_tags else _from_ticks
+    if label_column is None and (ticked := from_columns(path, rows[number:], file_column)):
         return ticked
     files = [i for i in _filled(first) if looks_like_image(first.cells[i].strip())]
     if widest == 2 and len(files) == 1 and not (file_column or label_column):
@@ -85,23 +95,42 @@ def find_columns(
     raise NoHeader(
         f"{path}: cannot tell which columns hold the file name and the label, among {titles}. "
         "Name them with --file-column and --label-column. A column per class is read if all its "
-        "cells are 0 or 1, and there is no other beside the file's."
+        "cells are 0 or 1, and there is no other beside the file's. For a column per tag, add "
+        "--tags."
     )
 
 
-def _from_ticks(rows: list[Row], file_column: str | None) -> tuple[Columns, list[Row]] | None:
-    """A table in which every column but the file's is a class, and holds 0 or 1."""
+def _titled(rows: list[Row], file_column: str | None) -> tuple[int | None, dict[int, str]]:
+    """The column of file names, and the titles of the others that are no index."""
     header, *body = rows
     file = _first_of([file_column] if file_column else FILE_TITLES, header.cells)
     if file is None and body:
         file = next(
             (i for i, cell in enumerate(body[0].cells) if looks_like_image(cell.strip())), None
         )
-    classes = {
-        i: t.strip()
-        for i, t in enumerate(header.cells)
-        if i != file and plain(t) not in _INDEX_TITLES
-    }
+    others = enumerate(header.cells)
+    return file, {i: t.strip() for i, t in others if i != file and plain(t) not in _INDEX_TITLES}
+
+
+def _from_tag_columns(
+    path: Path, rows: list[Row], file_column: str | None
+) -> tuple[Columns, list[Row]] | None:
+    (file, titles), (header, *body) = _titled(rows, file_column), rows
+    if file is None or looks_like_image(header.cells[file].strip()):
+        return None
+    columns = Columns([title.strip() for title in header.cells], file, len(header.cells))
+    columns.tags, cells = tag_cells(path, titles, _squared(path, body, columns))
+    listed = [Row(r.line, [*r.cells[: columns.label], c]) for r, c in zip(body, cells, strict=True)]
+    columns.titles.append("label")
+    columns.folder = _folder_column(columns, listed)
+    return (columns, listed) if columns.tags else None
+
+
+def _from_ticks(
+    path: Path, rows: list[Row], file_column: str | None
+) -> tuple[Columns, list[Row]] | None:
+    """A table in which every column but the file's is a class, and holds 0 or 1."""
+    (file, classes), (header, *body) = _titled(rows, file_column), rows
     if file is None or len(classes) < 2 or any(len(row.cells) != len(header.cells) for row in body):
         return None
     if {row.cells[i].strip().lower() for row in body for i in classes} - _TICKS.keys():

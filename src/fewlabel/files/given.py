@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from fewlabel.files.schemes import ONE_OF, OneOf
+
 
 class Picked(StrEnum):
     """How an image came to be labelled, which decides what its label can tell about accuracy."""
@@ -35,6 +37,7 @@ class GivenLabels:
     labelled_at: dict[str, int] = field(default_factory=dict)
     """The number of the journal's event that first gave it a label."""
     confirmed: set[str] = field(default_factory=set)
+    scheme: OneOf = ONE_OF
 
     def accepted_in_bulk(self) -> set[str]:
         """Such labels mostly repeat what the model made of the others, and so give those away."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from fewlabel.files.given import Picked, folded
 from fewlabel.files.kinds import looks_like_image
 from fewlabel.files.other_tools import NOT_A_PERSONS, is_error_value, labels_in, plain, structure_in
 from fewlabel.files.row_keys import RowKey
+from fewlabel.files.schemes import ONE_OF, OneOf
 from fewlabel.files.sheets import (
     ROWS_IN_A_SHEET,
     MinusOne,
@@ -60,13 +61,19 @@ class LabelTable:
     """The user's own columns."""
     holds_predictions: bool
     notes: list[str]
+    tag_titles: list[str] = field(default_factory=list)
+    """Where there is a column per tag. The table says nothing of any other tag."""
 
     def error(self, row: TableRow, problem: str) -> FewLabelError:
         return FewLabelError(f"{self.path}, line {row.line}: {problem}")
 
 
 def read_label_table(
-    table: Path | Mapping[Any, Any], file_column: str | None = None, label_column: str | None = None
+    table: Path | Mapping[Any, Any],
+    file_column: str | None = None,
+    label_column: str | None = None,
+    *,
+    scheme: OneOf = ONE_OF,
 ) -> LabelTable:
     """A file, a DataFrame, or labels by file name."""
     notes: list[str] = []
@@ -83,7 +90,7 @@ def read_label_table(
         if len(sheets) > 1:
             sheet = [Row(_LineOfSheet(number, name, row.line), row.cells) for row in sheet]
         try:
-            parts.append(_from_sheet(path, sheet, file_column, label_column, has_numbers))
+            parts.append(_from_sheet(path, sheet, file_column, label_column, has_numbers, scheme))
         except NoHeader as refusal:
             has_images = any(looks_like_image(c.strip()) for row in sheet[:100] for c in row.cells)
             refusals.append((not has_images, number, refusal))
@@ -117,6 +124,10 @@ def _joined(parts: list[LabelTable], notes: list[str]) -> LabelTable:
             f"{first.path} has a sheet that fewlabel wrote, and another with labels. Hide one, or "
             "save each as a file of its own."
         )
+    if len({frozenset(part.tag_titles) for part in parts}) > 1:
+        raise FewLabelError(
+            f"The sheets of {first.path} differ in their tags. Save each by itself."
+        )
     titles, rows = list(dict.fromkeys(title for part in parts for title in part.own_titles)), []
     for part in parts:
         for row in part.rows:
@@ -131,11 +142,12 @@ def _from_sheet(
     file_column: str | None,
     label_column: str | None,
     has_numbers: bool,
+    scheme: OneOf,
 ) -> LabelTable:
     part = None  # of a cell that holds several things by name, as in "file_attributes.kind"
     if label_column and not any(label_column in row.cells for row in sheet[:30]):
         label_column, _, part = label_column.partition(".")
-    columns, rows = find_columns(path, sheet, file_column, label_column)
+    columns, rows = find_columns(path, sheet, file_column, label_column, scheme)
     holds_predictions = _holds_predictions(path, columns, rows)
     key, picked = columns.position(row_keys.TITLE), columns.position(PICKED)
     if picked is not None and {folded(r.cells[picked]) for r in rows} - {"", *_PICKED_BY_TEXT}:
@@ -143,7 +155,7 @@ def _from_sheet(
     results = [
         columns.position(t) if holds_predictions else None for t in (*RESULT_COLUMNS, ODDNESS)
     ]
-    ours = {columns.file, columns.label, key, picked, *results}
+    ours = {columns.file, columns.label, key, picked, *results, *columns.tags}
     if holds_predictions and key is not None:  # a user may have a column "cleared" of their own
         ours |= {columns.position(DUPLICATE_OF), columns.position(TAKEN)}
         if (cleared := columns.position(CLEARED)) is not None:
@@ -173,7 +185,7 @@ def _from_sheet(
         name, folder = row.cells[columns.file], cell(row, columns.folder)
         written, label = _key(path, row, cell(row, key)), cell(row, columns.label)
         if not (written and written.label == label):
-            label = _label(path, row, columns, part)
+            label = _label(path, row, columns, part, scheme)
         if written is None and (
             vetoes(row) or (has_numbers and isinstance(row.cells[columns.label], MinusOne))
         ):
@@ -203,7 +215,9 @@ def _from_sheet(
         "for those. If one does, rename that column."
         for reason, n in reasons.items()
     ]
-    return LabelTable(path, list(map(parsed, rows)), titles, holds_predictions, notes)
+    if tags := list(columns.tags.values()):
+        notes.append(f"{path}: took {counted(len(tags), 'column')} for tags ({some_of(tags, 20)}).")
+    return LabelTable(path, list(map(parsed, rows)), titles, holds_predictions, notes, tags)
 
 
 def _own_titles(titles: list[str], own: list[int]) -> list[str]:
@@ -217,19 +231,22 @@ def _own_titles(titles: list[str], own: list[int]) -> list[str]:
     return chosen
 
 
-def _label(path: Path, row: Row, columns: Columns, part: str | None) -> str:
+def _label(path: Path, row: Row, columns: Columns, part: str | None, scheme: OneOf) -> str:
     cell = row.cells[columns.label].strip()
     if (held := structure_in(cell)) is None:
         return cell
     is_named = isinstance(held, dict)
-    if len(labels := labels_in(held.get(part) if is_named and part else held)) > 1:
-        cure = "Keep one label per image."
+    labels = [label.strip() for label in labels_in(held.get(part) if is_named and part else held)]
+    if is_named and not labels:  # as other tools leave an image that nobody has looked at
+        return ""
+    if (joined := scheme.joined(labels)) is None:
+        cure = "Keep one label per image, or add --tags."
         if is_named and len(held) > 1 and not part:
             cure = (
                 f"Pick one, as in --label-column {columns.titles[columns.label]}.{next(iter(held))}"
             )
         raise FewLabelError(f"{path}, line {row.line} has the labels {some_of(labels)}. {cure}")
-    return labels[0].strip() if labels else ""
+    return joined
 
 
 def _key(path: Path, row: Row, cell: str) -> RowKey | None:

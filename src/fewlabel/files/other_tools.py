@@ -19,6 +19,7 @@ LABEL_TITLES = (
 )
 LAST_LABEL_TITLES = ("commonname", "scientificname")
 """They serve where a table has none of the others, and never compete with those."""
+TAG_TITLES = ("tags", "tag", "keywords")
 CLASS_LISTS = ("synsets.txt", "classes.txt", "labels.txt", "obj.names")
 
 _BY_MACHINE = {

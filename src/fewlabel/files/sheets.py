@@ -215,6 +215,9 @@ def _cell_text(value: Any) -> str:
         return MinusOne("-1")
     if isinstance(value, float) and value.is_integer():  # a workbook stores 7 as 7.0
         return str(int(value))
-    if isinstance(value, list | dict):
+    if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, list | tuple | set | frozenset) or getattr(value, "ndim", 0) == 1:
+        parts = [part if isinstance(part, list | dict) else _cell_text(part) for part in value]
+        return json.dumps(parts, ensure_ascii=False)
     return "" if is_missing(value) else str(value)

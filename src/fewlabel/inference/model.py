@@ -15,7 +15,9 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Embeddings, Recipe
 from fewlabel.inference.classifier import Assessment, Calibration, Classifier, Doubts
+from fewlabel.inference.decision import Decision, TagDecision
 from fewlabel.inference.focus import Focus, Gate
+from fewlabel.inference.tags import TagCalibration
 from fewlabel.progress import SILENT, Progress
 
 _ROWS_PER_STEP = 30_000
@@ -80,7 +82,19 @@ class Model:
     @property
     def is_calibrated(self) -> bool:
         """False with one class, and for a bare `HPClassifier` or `STHPClassifier`."""
-        return isinstance(self.classifier.calibration, Calibration)
+        return isinstance(self.classifier.calibration, Calibration | TagCalibration)
+
+    @property
+    def thresholds(self) -> FloatArray | None:
+        """Per tag, the probability above which an image gets it. None for a model of classes."""
+        calibration = self.classifier.calibration
+        return calibration.thresholds if isinstance(calibration, TagCalibration) else None
+
+    @property
+    def decision(self) -> Decision:
+        if (thresholds := self.thresholds) is None:
+            return Decision(self.classes)
+        return TagDecision(self.classes, thresholds)
 
     @property
     def focus(self) -> Focus | None:
@@ -104,10 +118,9 @@ class Model:
 
     def answer(self, image: Any) -> Answer:
         """The label, confidence and flag of one image, such as a camera's frame."""
-        [chances], [novelty], [flag] = self.assess([image])
-        best = int(chances.argmax())
-        confidence = float(chances[best]) if self.is_calibrated else np.nan
-        return Answer(self.classes[best], confidence, flag, float(novelty))
+        (chances, [novelty], [flag]), decision = self.assess([image]), self.decision
+        confidence = float(decision.confidence(chances)[0]) if self.is_calibrated else np.nan
+        return Answer(decision.labels(chances)[0], confidence, flag, float(novelty))
 
     def predict_proba(self, X: Any) -> FloatArray:
         """Each class's probability, shape (n, n_classes)."""
@@ -118,7 +131,8 @@ class Model:
         return self.assess(X).novelty
 
     def predict(self, X: Any) -> NDArray[np.str_]:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        """Each row's class, or its tags as `labels.csv` lists them."""
+        return self.decision.labels(self.predict_proba(X)).astype(str)
 
     def cleared(self, X: Any) -> BoolArray:
         """Which may be dropped unseen, by the miss rate that the run was given."""

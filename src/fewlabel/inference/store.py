@@ -57,6 +57,8 @@ _TYPES = {
     "STHPClassifier": "fewlabel.methods.prototypes.sthp",
     "Scaling": "fewlabel.inference.focus",
     "Strength": "fewlabel.inference.focus",
+    "TagCalibration": "fewlabel.inference.tags",
+    "TagClassifier": "fewlabel.methods.tags.classifier",
     "Threshold": "fewlabel.inference.classifier",
 }
 _INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")

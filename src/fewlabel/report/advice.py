@@ -44,7 +44,8 @@ def command_line(*words: object) -> str:
 
 def next_steps(summary: dict[str, Any], run: Path, file_name: str) -> list[tuple[str, str | None]]:
     """Advice, the most pressing first, each with its command where the images have a place."""
-    accuracy, images = summary["accuracy"], Path(summary["images"])
+    accuracy, images = summary["accuracy"], summary["images"]
+    is_folder = Path(images).is_dir() and "sharded" not in summary
     steps: list[tuple[str, str | None]] = []
 
     def step(advice: str, *words: object) -> None:
@@ -59,11 +60,11 @@ def next_steps(summary: dict[str, Any], run: Path, file_name: str) -> list[tuple
     if summary["new_groups"]:
         step("Look at the possible new classes below.")
     if summary["method"] == "predict":
-        if origin := summary.get("model"):
+        if (origin := summary.get("model")) and "sharded" not in summary:
             advice = "Correct labels.csv, new classes too, and learn from both runs."
             step(advice, "label", images, "--labels", origin, "--out", run)
     else:
-        teaching = ("review", images, "--out", run) if images.is_dir() else asking("learn", 30)
+        teaching = ("review", images, "--out", run) if is_folder else asking("learn", 30)
         step("Label the images that teach the most.", *teaching)
         if n := (summary["clearing"] or {}).get("looks_that_help"):
             step("Clear more.", *asking("clear", n))
@@ -76,6 +77,6 @@ def next_steps(summary: dict[str, Any], run: Path, file_name: str) -> list[tuple
         *["--"] * file_name.startswith("-"),
         file_name,
     )
-    if images.is_dir():
+    if is_folder:
         step("Sort the images.", "export", run, "--to", "folders", "--out", run / "sorted")
     return steps

@@ -57,16 +57,18 @@ def basis_sentence(summary: dict[str, Any]) -> str:
 
 
 def accuracy_sentences(summary: dict[str, Any]) -> list[str]:
-    sentences = []
+    sentences, has_tags = [], summary.get("has_tags")
     if accuracy := summary["accuracy"]:
+        what = "tags" if has_tags else "labels"
         sentences.append(
-            f"About {share_range(accuracy)} of the predicted labels are right. "
+            f"About {share_range(accuracy)} of the predicted {what} are right. "
             + basis_sentence(summary)
         )
     if (held_out := summary["held_out_labels"]) and held_out["accuracy"]:
         sentences.append(
             f"Accuracy is {share_range(held_out['accuracy'])} on "
             f"{counted(held_out['n_scored'], 'held-out picture')}, scored and not learned from."
+            + (" That counts a picture only if all its tags are right." if has_tags else "")
         )
     if held_out and held_out["n_copies"]:
         sentences.append(
@@ -179,7 +181,7 @@ def detail_sentences(summary: dict[str, Any]) -> list[str]:
 
 
 def one_class_sentences(summary: dict[str, Any]) -> list[str]:
-    if len(summary["classes"]) > 1:
+    if len(summary["classes"]) > 1 or summary.get("has_tags"):
         return []
     [name] = summary["classes"]
     return [
@@ -189,9 +191,19 @@ def one_class_sentences(summary: dict[str, Any]) -> list[str]:
 
 
 def table_sentences(summary: dict[str, Any]) -> list[str]:
-    if (name := summary["table"]["file"]) == "labels.csv":
+    if (name := summary["table"]["file"]) == "labels.csv" or "sharded" in summary:
         return []
     return [f"labels.csv is open in another program, so the new table is {name}."]
+
+
+def sample_sentences(summary: dict[str, Any]) -> list[str]:
+    n_sampled = summary.get("sharded", {}).get("n_sampled", math.inf)
+    if n_sampled >= summary["n_given"] + summary["n_predicted"]:
+        return []
+    return [
+        f"The figures are of the whole pool. The map, the prototypes and any groups are from a "
+        f"sample of {n_sampled:,}."
+    ]
 
 
 def findings(summary: dict[str, Any]) -> list[str]:
@@ -206,6 +218,7 @@ def findings(summary: dict[str, Any]) -> list[str]:
         *detail_sentences(summary),
         *one_class_sentences(summary),
         *accuracy_sentences(summary),
+        *sample_sentences(summary),
         *clearing_sentences(summary),
         *copy_sentences(summary),
         *pool_sentences(summary),

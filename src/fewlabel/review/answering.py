@@ -28,8 +28,12 @@ class Answering:
         epoch: int | None = None,
         picked: str | None = None,
         set_aside: list[int] | None = None,
+        of: list[str] | None = None,
     ) -> int:
-        """`was` holds the labels that were on screen, and `epoch` dates the classes that were."""
+        """`was` holds the labels that were on screen, and `epoch` dates the classes that were.
+
+        With tags, `label` speaks only `of` some.
+        """
         session, how = self._session, Picked(picked) if picked else None
         names = [session.name_of(image) for image in images]
         passed = [session.name_of(image) for image in set_aside or ()]
@@ -39,13 +43,14 @@ class Answering:
         def answer(held: Holdings) -> int:
             self._require_classes_as_seen(epoch)
             for name, seen in zip(names, was or [None] * len(names), strict=True):
-                if (now := session.given.labels.get(name)) not in (seen, label):
+                now, tags = session.given.labels.get(name, ""), of or session.classes
+                if held.ledger.scheme.has_changed(now, seen=seen or "", said=label, of=tags):
                     became = f'was labelled "{now}"' if now else "lost its label"
                     raise FewLabelError(
                         f"{name} {became} meanwhile, in another tab or in the table. That stands. "
                         "To change it, find it under Browse."
                     )
-            return held.answer(names, _text(label), how, passed)
+            return held.answer(names, _text(label), how, passed, of and list(map(_text, of)))
 
         return session.change(answer)
 

@@ -24,6 +24,7 @@ from fewlabel.runs.draws import Draws
 from fewlabel.runs.events import capture_times, find_events
 from fewlabel.runs.learning import encode, learn
 from fewlabel.runs.result import Result
+from fewlabel.runs.tasks import task_for
 from fewlabel.runs.teachers import Teachers, teachers_for
 
 _GROWTH, _GROWTH_IN_DETAIL = 2, 1.3
@@ -204,7 +205,8 @@ class Background:
                     goal = session.run.goal()
             start, judged = time.monotonic(), None
             classes = encode(draws.given, draws.names, teachers)[0]
-            if len(classes) >= (method := session.run.settings.quick_method()).fewest_classes:
+            method = session.run.settings.quick_method()
+            if len(classes) >= task_for(draws.given.scheme, classes).fewest_labels(method):
                 goal = goal if goal and goal[0] in classes else None
                 result = learn(method, source, scene.embedded, draws, teachers, goal=goal)
                 self._share_network(result)

@@ -27,6 +27,7 @@ def finish(session: Session, background: Background) -> dict[str, Any]:
         session.held.take_in_edits()
         result = session.run.fit(background.complete)
         session.run.write(result)
+        result = result.sample
         session.note_change()
         images = np.array([session.source.rows[name] for name in result.file_names])
         background.judged = Judged(result, images, session.version, session.epoch)

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, IntArray, squared_lengths
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.vectors import Embeddings
+from fewlabel.inference.decision import Decision
 from fewlabel.inference.geometry import split
 from fewlabel.methods.manifold.pool import Pool
-from fewlabel.methods.manifold.suggestions import choose, doubt_from
-from fewlabel.methods.regions.classifier import classifier_on
+from fewlabel.methods.manifold.suggestions import choose
 from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.methods.regions.view import View
 from fewlabel.runs.learning import encode, model_led_among
+from fewlabel.runs.tasks import task_for
 from fewlabel.runs.teachers import Teachers
 
 QUEUE_LENGTH = 8
@@ -56,12 +57,13 @@ class Scene:
 
 @dataclass
 class Outlook:
-    """Arrays have an entry per image of the scene; `images` holds those images' numbers."""
+    """Arrays have a row per image of the scene; `images` holds those images' numbers."""
 
     images: IntArray = field(default_factory=lambda: np.empty(0, int))
     suggested: list[int] = field(default_factory=list)
-    classes: list[str] = field(default_factory=list)
-    answers: IntArray = field(default_factory=lambda: np.empty(0, int))
+    decision: Decision = field(default_factory=lambda: Decision([]))
+    probabilities: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
+    chosen: BoolArray = field(default_factory=lambda: np.empty((0, 0), bool))
     confidence: FloatArray = field(default_factory=lambda: np.empty(0))
     flags: Any = field(default_factory=lambda: np.empty(0, object))
     groups: IntArray = field(default_factory=lambda: np.empty(0, int))
@@ -71,29 +73,37 @@ class Outlook:
     version: int = -1
     epoch: int = 0
 
-    def guess(self, image: int) -> dict[str, Any]:
-        row = int(np.searchsorted(self.images, image))
-        if row >= len(self.answers) or self.images[row] != image:
+    def guess(self, image: int, of: str | None = None) -> dict[str, Any]:
+        """With `of`, the confidence is in that class or tag."""
+        row, classes = int(np.searchsorted(self.images, image)), self.decision.classes
+        if row >= len(self.chosen) or self.images[row] != image:
             return {}
-        label, confidence = self.classes[self.answers[row]], float(self.confidence[row])
-        return {"guess": label, "confidence": confidence, "flag": self.flags[row]}
+        [label], chances = self.decision.labels(self.probabilities[[row]]), self.probabilities[row]
+        confidence = chances[classes.index(of)] if of in classes else self.confidence[row]
+        return {"guess": label, "confidence": float(confidence), "flag": self.flags[row]}
+
+    def members(self, name: str) -> tuple[IntArray, FloatArray]:
+        """The rows that it gives this class or tag, and how sure it is of each."""
+        if name not in self.decision.classes:
+            return np.empty(0, int), np.empty(0)
+        rows = np.flatnonzero(self.chosen[:, (column := self.decision.classes.index(name))])
+        return rows, self.probabilities[rows, column]
 
 
 def look_out(scene: Scene, given: GivenLabels, teachers: Teachers, resting: set[str]) -> Outlook:
     """`resting` images were skipped lately, and are asked for only when no other is left."""
     pool, names, n = scene.pool, scene.embedded.file_names, len(scene.images)
-    classes, y = encode(given, names, teachers)
-    outlook, doubt = Outlook(scene.images, classes=classes), np.ones(len(y), np.float32)
+    labels, y = encode(given, names, teachers)
+    outlook, doubt = Outlook(scene.images), np.ones(len(y), np.float32)
     is_open = np.array([name not in given.labels for name in names])
-    if len(classes) > 1:
-        model_led = model_led_among(given, names, teachers)
-        model = classifier_on(pool, scene.subjects).relabel(y, model_led)
-        chances = model.label_distributions_[:n]
-        outlook.answers, outlook.confidence = chances.argmax(axis=1), chances.max(axis=1)
-        outlook.flags, outlook.find_groups = model.flags_[:n], lambda: model.new_groups()[:n]
-        counts = np.bincount(outlook.answers[is_open], minlength=len(classes))
-        outlook.predicted_counts = dict(zip(classes, counts.tolist(), strict=True))
-        doubt = doubt_from(pool, model.first_weights_)
+    if (task := task_for(given.scheme, labels)).can_guess():
+        guesses = task.guess(pool, scene.subjects, y, model_led_among(given, names, teachers))
+        decision, chances, doubt = guesses.decision, guesses.probabilities[:n], guesses.doubt
+        outlook.decision, outlook.probabilities = decision, chances
+        outlook.chosen, outlook.confidence = decision.chosen(chances), decision.confidence(chances)
+        outlook.flags, outlook.find_groups = guesses.flags[:n], lambda: guesses.find_groups()[:n]
+        counts = outlook.chosen[is_open].sum(axis=0).tolist()
+        outlook.predicted_counts = dict(zip(decision.classes, counts, strict=True))
     is_fresh = is_open & [name not in resting for name in names] if resting else is_open
     rows = np.flatnonzero(is_fresh if is_fresh.any() else is_open)
     chosen = choose(pool, y, doubt, rows, QUEUE_LENGTH, len(given.labels) + len(resting))

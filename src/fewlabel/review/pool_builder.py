@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
+import numpy as np
+
 from fewlabel.arrays import IntArray
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.embedder import Embedder
@@ -26,6 +28,12 @@ def embed_gradually(
 ) -> None:
     """Embed the images in `order`. Each is reported, with the reason if it cannot be read, and
     all so far whenever their number has doubled, and at the end."""
+
+    if source.stored:
+        for row in range(len(source.names)):
+            on_image(row, None)
+        on_pool(np.arange(len(source.names)), source.embed(options))
+        return
 
     def work(cache: Cache) -> None:
         embedder = Embedder(cache, options, SILENT)

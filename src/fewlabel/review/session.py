@@ -76,6 +76,7 @@ class Session:
         """Drawn images are shown with no guess in every view, so that any answer is evidence."""
         asked, rows = self.held.ledger.asked, self.source.rows
         drawn = [rows[name] for name, how in asked.items() if how in DRAWN and name in rows]
+        drawn += [rows[name] for name in self.source.set_aside if name in rows]
         self.is_drawn[drawn] = self.is_open[drawn]
 
     def wait_for(self, condition: Callable[[], object], seconds: float | None = None) -> None:

@@ -1,7 +1,7 @@
 """What the page shows: its state, lists of images, and what is known of one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,6 +16,7 @@ from fewlabel.review.outlook import QUEUE_LENGTH, Outlook
 from fewlabel.review.session import Session
 
 _MAX_SHOWN, _N_EXAMPLES, _BURST_LOOKED_AT, _MAX_BURST = 200, 4, 40, 9
+_OF_A_CLASS = ("sure", "doubtful")
 
 
 class Showing:
@@ -28,15 +29,20 @@ class Showing:
         with session.lock:
             session.take_in_edits()
             names, outlook, settings = session.source.names, self._outlook, session.run.settings
-            counts, places = Counter(session.given.labels.values()), session.preferences.places
+            scheme, counts = session.given.scheme, Counter[str]()
+            for label, n in Counter(session.given.labels.values()).items():
+                counts.update(dict.fromkeys(scheme.classes_in(label), n))
+            places, set_aside = session.preferences.places, session.source.set_aside
+            of_whole = f" (a sample of its {session.source.n_images:,} images)"
             at_random = (
                 image
                 for image in map(int, background.random_order)
                 if session.is_open[image] and not session.is_set_aside[image]
-                if image not in background.unreadable
+                if image not in background.unreadable and names[image] not in set_aside
             )
             return {
-                "title": session.source.path.resolve().name,
+                "title": session.source.path.resolve().name + of_whole * session.source.is_sharded,
+                "has_tags": scheme.has_tags,
                 "n_images": len(names),
                 "n_embedded": min(background.n_embedded, len(names) - (not background.complete)),
                 "n_labelled": len(session.given.labels),
@@ -72,13 +78,20 @@ class Showing:
                 ],
             }
 
-    def describe(self, image: int) -> dict[str, Any]:
-        session, guess = self._session, self._outlook.guess(image)
-        name = session.source.names[image]
-        known = {"image": image, "name": name, "label": session.given.labels.get(name)}
+    def describe(self, image: int, of: str | None = None) -> dict[str, Any]:
+        session, guess = self._session, self._outlook.guess(image, of)
+        name, scheme = session.source.names[image], session.given.scheme
+        label = scheme.among(session.given.labels.get(name, ""), session.classes)
+        known: dict[str, Any] = {"image": image, "name": name, "label": label or None}
         if session.is_drawn[image]:
-            return known | {"picked": session.held.ledger.asked[name]}
-        return known | (guess if guess.get("guess") in session.classes else {})
+            return known | {"picked": session.held.ledger.asked.get(name)}
+        guessed = scheme.classes_in(guess.get("guess", ""))
+        if not all(one in session.classes for one in guessed):
+            guess, guessed = {}, []
+        if scheme.has_tags:
+            left_open = self._outlook.decision.left_open(label) if label else guessed
+            known["tags"] = [*scheme.classes_in(label), *(t for t in guessed if t in left_open)]
+        return known | guess
 
     def members(
         self,
@@ -104,7 +117,9 @@ class Showing:
                 "total": len(images),
                 "has_more": len(rest) > len(shown),
                 "epoch": self._session.epoch,
-                "images": [self.describe(image) for image in shown],
+                "images": [
+                    self.describe(image, key if view in _OF_A_CLASS else None) for image in shown
+                ],
             }
 
     def beside(self, image: int, label: str | None) -> dict[str, Any]:
@@ -166,8 +181,14 @@ class Showing:
         }
 
     def _given_as(self, label: str | None) -> IntArray:
+        classes_in = self._session.given.scheme.classes_in
+        wanted = {*classes_in(label or "")}
+        return self._labelled(lambda own: bool(wanted) and wanted <= {*classes_in(own)})
+
+    def _labelled(self, passes: Callable[[str], object]) -> IntArray:
         rows, labels = self._session.source.rows, self._session.given.labels
-        return np.array([rows[n] for n, c in labels.items() if c == label and n in rows], int)
+        passing = set(filter(passes, {*labels.values()}))
+        return np.array([rows[n] for n, c in labels.items() if c in passing and n in rows], int)
 
     def _suspects(self) -> IntArray:
         session, judged = self._session, self._background.current
@@ -184,6 +205,8 @@ class Showing:
 
     def _listed(self, view: str, key: Any) -> IntArray:
         session, outlook, scene = self._session, self._outlook, self._background.scene
+        is_open, confidence = session.is_open, None
+        rows: IntArray
         match view:
             case "all":
                 return np.delete(np.arange(len(session.is_open)), [*self._background.unreadable])
@@ -192,6 +215,8 @@ class Showing:
                 return images[np.argsort(~np.isin(images, self._suspects()), kind="stable")]
             case "suspect":
                 return self._suspects()
+            case "incomplete":
+                return self._labelled(outlook.decision.left_open)
             case "set aside":
                 return np.flatnonzero(session.is_set_aside & session.is_open)
             case "like":
@@ -207,13 +232,15 @@ class Showing:
             case "unsure" | "novel":
                 rows = np.flatnonzero(outlook.flags == view)
             case "sure" | "doubtful":
-                code = outlook.classes.index(key) if key in outlook.classes else -1
-                rows = np.flatnonzero(outlook.answers == code)
+                rows, confidence = outlook.members(key)
+                is_open = is_open.copy()
+                is_open[self._labelled(lambda own: key in outlook.decision.left_open(own))] = True
             case _:
                 raise LookupError(f"no view {view}")
-        doubt = outlook.confidence[rows] * (-1 if view == "sure" else 1)
+        confidence = outlook.confidence[rows] if confidence is None else confidence
+        doubt = -confidence if view == "sure" else confidence
         images = outlook.images[rows[np.argsort(doubt, kind="stable")]]
-        images = images[session.is_open[images] & ~session.is_drawn[images]]
+        images = images[is_open[images] & ~session.is_drawn[images]]
         if view in ("sure", "group"):  # these are accepted in bulk
             return images[~session.is_set_aside[images]]
         return images[np.argsort(session.is_set_aside[images], kind="stable")]

@@ -11,7 +11,7 @@ from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.pool import Pool
-from fewlabel.methods.manifold.suggestions import require_count, suggest_among
+from fewlabel.methods.manifold.suggestions import require_count
 from fewlabel.methods.regions.view import View
 from fewlabel.neighbours.sampling import sample_with_labelled
 from fewlabel.runs.clearing import Clearance, before_any_model
@@ -22,6 +22,7 @@ from fewlabel.runs.learning import MAX_FITTED_IN_DETAIL, encode, learn
 from fewlabel.runs.ledger import CLEAR, LEARN, MEASURE, PURPOSES, PYTHON, Ledger
 from fewlabel.runs.open_run import OpenRun
 from fewlabel.runs.result import Result
+from fewlabel.runs.tasks import task_for
 from fewlabel.runs.teachers import Teachers, teachers_for
 
 
@@ -83,17 +84,17 @@ class Asker:
         return self._noted(rows, Picked.SUGGESTED)
 
     def at_random(self, n: int) -> IntArray:
-        rows = self._rng().permutation(np.flatnonzero(self._draws.is_open))[:n]
+        rows = self._rng().permutation(np.flatnonzero(self._draws.can_be_drawn))[:n]
         return self._noted(rows, Picked.RANDOM)
 
     def to_measure(self, n: int, probabilities: Callable[[], FloatArray]) -> IntArray:
         """What is left of earlier draws comes first, so that none is abandoned half way."""
         waiting = self._draws.not_reached()
-        rows = np.setdiff1d(np.flatnonzero(self._draws.is_open), waiting)
+        rows = np.setdiff1d(np.flatnonzero(self._draws.can_be_drawn), waiting)
         if n <= len(waiting) or not len(rows) or (self._all_at_once and len(waiting)):
             return self._noted(waiting[:n], Picked.AUDIT, is_repeat=True)
         places, chances = draw_audit(probabilities()[rows], n - len(waiting), self._rng())
-        stored = [float(f"{chance:.5g}") for chance in chances]
+        stored = [float(f"{chance:.5g}") for chance in chances * self._draws.share_in_reach]
         return np.r_[waiting, self._noted(rows[places], Picked.AUDIT, {"chances": stored})]
 
     def to_clear(self, n: int, clearance: Clearance) -> IntArray:
@@ -125,7 +126,7 @@ class Asker:
         if against in classes and len(classes) > 1:
             codes = np.where(codes == UNLABELLED, UNLABELLED, codes != classes.index(against))
         among = np.flatnonzero((draws.is_open & ~draws.is_passed_over)[rows])
-        return rows[suggest_among(pool, codes, among, n, random_state=0)]
+        return rows[task_for(draws.given.scheme, classes).suggest(pool, codes, among, n)]
 
     def _shape(self, codes: IntArray, n: int) -> tuple[IntArray, Pool]:
         embedded, rows = self._embedded, np.flatnonzero(~self._draws.picked(Picked.HELD_OUT))

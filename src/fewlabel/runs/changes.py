@@ -1,12 +1,13 @@
 """Weighing what one table, folder or person says against what the run already holds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fewlabel.errors import counted, some_of
 from fewlabel.files.given import Picked, folded
+from fewlabel.files.label_table import LabelTable, TableRow
 from fewlabel.files.retyping import may_be_retyped
 from fewlabel.runs.journal import Event
 from fewlabel.runs.ledger import OLD_PAGE, OLD_TABLE, Ledger, Record
@@ -56,6 +57,15 @@ class Imported:
         return said
 
 
+class Edit(NamedTuple):
+    """A row that holds a person's label, or takes one back."""
+
+    row: TableRow
+    label: str
+    picked: Picked | None
+    is_copy: bool = False
+
+
 class Statement(NamedTuple):
     """What one row says of one picture."""
 
@@ -69,6 +79,8 @@ class Statement(NamedTuple):
     """The row only passes on a label that some run held, so it may be out of date."""
     details: Mapping[str, str] = {}
     """For the journal."""
+    written: str = ""
+    """The given label that this run wrote in the row."""
 
 
 class Changes:
@@ -110,6 +122,22 @@ class Changes:
         if label and is_first and (picked := picked or self.ledger.asked.get(picture.name)):
             self.set(picture, picked=picked)
 
+    def edits_in(self, table: LabelTable) -> list[Edit]:
+        """The rows that a person stands behind."""
+        from fewlabel.runs.edits import class_edits
+
+        return class_edits(table, self)
+
+    def answer(
+        self,
+        labels: Mapping[Picture, tuple[str, Picked | None]],
+        of: Collection[str] | None = None,
+    ) -> None:
+        """Each counts, whatever the run has heard before. `of` are the tags that were on screen."""
+        classes = self.classes_meant(label for label, _ in labels.values())
+        for picture, (label, picked) in labels.items():
+            self.decide(picture, classes[label], picked)
+
     def weigh(self, statements: list[Statement]) -> None:
         in_use = {statement.label for statement in statements}
         predates = self._predates_format_2(statements)
@@ -128,7 +156,7 @@ class Changes:
                 self.set(picture, said=typed, **statement.details)
                 if edition:
                     self.set(picture, edition=edition)
-            if record and (repeats or (last is None and _is_stale(statement, record, predates))):
+            if record and (repeats or (last is None and is_stale(statement, record, predates))):
                 at = self.ledger.first_heard.get(self.by, -1)
                 meant = (label, self.ledger.renamed_since(last or typed, at))
                 if self._held(record) not in meant:
@@ -156,13 +184,13 @@ class Changes:
         spellings = defaultdict(list)
         for label, _ in Counter(labels).most_common():
             spellings[folded(label)].append(label)
-        chosen: dict[str, str] = {}
+        chosen, noun = dict[str, str](), self.ledger.scheme.noun
         for key, alike in spellings.items():
             kept = known.get(key) or alike[0].strip()
             chosen |= dict.fromkeys(alike, kept)
             if len(found := dict.fromkeys([*alike, kept])) > 1:
                 quoted = " and ".join(f'"{label}"' for label in found)
-                self.imported.notes.append(f'Merged {quoted} into the one class "{kept}".')
+                self.imported.notes.append(f'Merged {quoted} into the one {noun} "{kept}".')
         return chosen
 
     def event(self, images: str) -> Event | None:
@@ -178,7 +206,7 @@ class Changes:
         return [self.imported.renamed.get(name, name) for name in self.ledger.classes()]
 
     def _held(self, record: Record | None) -> str:
-        return self.imported.renamed.get(record.label, record.label) if record else ""
+        return self.ledger.scheme.renamed(record.label, self.imported.renamed) if record else ""
 
     def _class_now(self, label: str, since: int | None) -> str:
         """A table from before a renaming still uses the old name."""
@@ -202,7 +230,7 @@ class Changes:
         return spoken.keys() == {OLD_PAGE} or sum(held) > len(held) / 2
 
 
-def _is_stale(statement: Statement, record: Record, predates: bool) -> bool:
+def is_stale(statement: Statement, record: Record, predates: bool = False) -> bool:
     """Whether a source that is new to this picture only repeats what the run has had before."""
     label = folded(statement.label)
     if statement.is_copy and ("", label) in record.earlier:

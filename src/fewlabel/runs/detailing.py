@@ -39,9 +39,12 @@ def decide_detail(held: Holdings, settings: Settings) -> Choice:
     given, rng = held.given(), np.random.default_rng(0)
     drawn = rng.permutation(len(source.names))[:_IMAGES_JUDGED].tolist()
     labelled = [name for name in given.labels if name in source.rows]
-    names = sorted(
-        {*(source.names[row] for row in drawn), *labelled[:: 1 + len(labelled) // _IMAGES_JUDGED]}
-    )
+    names = [
+        *(source.names[row] for row in drawn),
+        *labelled[:: 1 + len(labelled) // _IMAGES_JUDGED],
+    ]
+    # Copies of one file would look like frames of a fixed camera.
+    names = sorted({digest or name: name for name, digest in source.pictures(names)}.values())
     frames = source.vectors_of(names, settings.embedding)
     teachers = teachers_for(held, frames, settings.embedding)
     if len(frames.file_names) < 2:

@@ -1,10 +1,10 @@
 """Telling a person's edits from all else, in a table that fewlabel wrote and that came back."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import Picked, folded
@@ -12,20 +12,29 @@ from fewlabel.files.label_table import GIVEN, PREDICTED, LabelTable, TableRow
 from fewlabel.files.retyping import may_be_retyped
 from fewlabel.files.row_keys import RowKey
 from fewlabel.files.sheets import ROWS_IN_A_SHEET
+from fewlabel.inference.decision import Decision
 from fewlabel.runs import run_folder
-from fewlabel.runs.changes import Changes
+from fewlabel.runs.changes import Changes, Edit
 from fewlabel.runs.ledger import OLD_TABLE
 
 Keyed = tuple[TableRow, RowKey]
+_LISTED = re.compile(r"\w\s*[;|,]\s*[^\W\d]")
 
 
-class Edit(NamedTuple):
-    """A row that holds a person's label, or takes one back."""
-
-    row: TableRow
-    label: str
-    picked: Picked | None
-    is_copy: bool = False
+def class_edits(table: LabelTable, changes: Changes) -> list[Edit]:
+    retyping = Retyping(table, changes.ledger.classes())
+    edits = list(edits_by_key(table, retyping, changes))
+    if table.holds_predictions:
+        edits += edits_by_prediction(table, retyping, changes)
+    else:
+        plain = (row for row in table.rows if row.label and not row.key)
+        edits += [Edit(row, retyping.meant(row), row.picked) for row in plain]
+    changes.imported.notes += retyping.notes()
+    if several := next((e.label for e in edits if not e.is_copy and _LISTED.search(e.label)), ""):
+        changes.imported.notes.append(
+            f'"{several}" counts as one class. If a cell lists several tags, add --tags.'
+        )
+    return edits
 
 
 class Retyping:
@@ -161,7 +170,7 @@ def with_what_was_written(table: LabelTable, run: Path) -> LabelTable:
     is_bare = not (table.holds_predictions or any(row.key for row in table.rows))
     if not (is_bare and (scores := run_folder.read_scores(run))):
         return table
-    answers = scores["classes"][scores["probabilities"].argmax(axis=1)].tolist()
+    answers = Decision.stored_in(scores).labels(scores["probabilities"]).tolist()
     sources = (GIVEN if is_given else PREDICTED for is_given in scores["is_given"])
     written = dict(
         zip(scores["file_name"].tolist(), zip(sources, answers, strict=True), strict=True)

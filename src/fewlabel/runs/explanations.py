@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fewlabel.runs.result import Result
 
 _N_EXAMPLES, _MAX_GIVEN = 3, 20_000
+_N_TAGS, _LEAST_SHOWN = 10, 0.1
 
 
 class Example(NamedTuple):
@@ -34,6 +35,7 @@ class Explanation:
         The label, given or predicted, and the model's probability for it.
     rival, rival_confidence
         The likeliest other class, or "" in a run with one. For a suspect label, by the others.
+        With tags it is the likeliest change, such as "also cars" or "not trees".
     examples : list of Example
         The nearest images with a given label, as the method sees them.
     copy_of : Example
@@ -74,10 +76,7 @@ class Explanation:
         if not self.rival:
             return [*said, f"Its oddness is {self.novelty:.2f}. Above 1 an image is flagged."]
         if self.flag != "suspect":  # a model that has learned a label mostly agrees with it
-            said.append(
-                f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
-                f'"{self.rival}" {percent(self.rival_confidence)}.'
-            )
+            said.append(self._chances())
         if self.copy_of:
             said.append(
                 f'The same picture is labelled "{self.copy_of.label}" as {self.copy_of.file_name}.'
@@ -101,6 +100,17 @@ class Explanation:
         if self.round:
             said.append(f"It was mined in round {self.round}, and trained on.")
         return said
+
+    def _chances(self) -> str:
+        if self.result.model.thresholds is None:
+            return (
+                f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
+                f'"{self.rival}" {percent(self.rival_confidence)}.'
+            )
+        chances = self.result.probabilities[self.result.file_names.index(self.file_name)]
+        likeliest = [tag for tag in np.argsort(-chances)[:_N_TAGS] if chances[tag] > _LEAST_SHOWN]
+        listed = ", ".join(f'"{self.result.classes[t]}" {percent(chances[t])}' for t in likeliest)
+        return f"The model gives {listed or f'no tag over {percent(_LEAST_SHOWN)}'}."
 
     def pictured(self) -> list[tuple[Example, str]]:
         """The images that it mentions, each with a caption."""
@@ -137,29 +147,25 @@ def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
         examples[row] = Example(row, *teacher)
     learned = list(examples)
     learned = learned[:: 1 + len(learned) // _MAX_GIVEN]
-    positions, columns = result.positions(rows), {name: i for i, name in enumerate(result.classes)}
+    positions, decision = result.positions(rows), result.model.decision
     closest = nearest(positions, result.positions(learned), _N_EXAMPLES + 1)[0] if learned else None
 
     explanations = []
     for i, row in enumerate(rows):
-        chances, own = result.probabilities[row], columns.get(labels[row])
-        rival = next((column for column in np.argsort(-chances) if column != own), None)
-        if (
-            result.flags[row] == "suspect"
-            and (held_out := result.held_out)
-            and row in held_out.rows
-        ):
+        own, rival, of_rival = decision.chance_of(labels[row], result.probabilities[row])
+        held_out = result.held_out
+        if result.flags[row] == "suspect" and held_out and row in held_out.rows:
             left_out = held_out.scores[np.searchsorted(held_out.rows, row)]
-            rival = next((column for column in np.argsort(-left_out) if column != own), None)
+            rival = decision.chance_of(labels[row], left_out)[1]
         near = [] if closest is None else [learned[j] for j in closest[i] if learned[j] != row]
         explanations.append(
             Explanation(
                 names[row],
                 labels[row],
                 bool(is_given[row]),
-                0.0 if own is None else float(chances[own]),
-                "" if rival is None else result.classes[rival],
-                0.0 if rival is None else float(chances[rival]),
+                own,
+                rival,
+                of_rival,
                 float(result.novelty[row]),
                 result.flags[row],
                 [examples[other] for other in near[:_N_EXAMPLES]],

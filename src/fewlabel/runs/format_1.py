@@ -68,7 +68,7 @@ def ledger_of(run: Path, source: Source) -> Ledger:
         if (path := run / Path(name).name).is_file():
             changes, table = Changes(ledger, OLD_TABLE, str(path)), read_label_table(path)
             _mark_confirmed(run, table.rows)
-            import_table(table, changes, source, list(summary.get("classes", ())), is_answer=False)
+            import_table(table, changes, source, is_answer=False)
             changes.commit(images)
     _adopt_class_folders(ledger, source, run)
     if (run / ANSWERS).exists():

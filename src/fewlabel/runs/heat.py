@@ -22,13 +22,13 @@ def heat_map(result: "Result", row: int) -> FloatArray:
     recipe, focus, label = result.model.recipe, result.model.focus, result.labels[row]
     if recipe and recipe.grid and focus:
         weights = np.ones(1, np.float32)
-        if focus.exemplars and label in result.classes:
+        if focus.exemplars and label in result.classes and result.model.thresholds is None:
             is_own = focus.exemplars.codes == result.classes.index(label)
             weights = np.where(is_own | ~is_own.any(), 1, _OTHER_CLASSES_SHARE).astype(np.float32)
         record = result.embedded.vectors[row]
         [heat] = focus.see(record[None], exemplar_weights=weights).heat
         return gaussian_filter(heat[places_in(record, recipe.grid)], _BLUR)
-    if result.source.stored or not recipe or recipe.backbone != DEFAULT_BACKBONE:
+    if not result.source.has_pictures or not recipe or recipe.backbone != DEFAULT_BACKBONE:
         raise FewLabelError("A heat map needs the images themselves, and the default backbone.")
     # Half of a frame's vector is the mean of its patches, so each has its share in any direction.
     rows = np.r_[row, np.arange(0, len(result.labels), 1 + len(result.labels) // _MAX_ROWS)]

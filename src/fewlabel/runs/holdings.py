@@ -23,6 +23,7 @@ from fewlabel.runs.ledger import FOLDERS, OLD_PAGE, PAGE, PYTHON, Ledger, Record
 from fewlabel.runs.placing import find_moved
 from fewlabel.runs.run_folder import Manifest
 from fewlabel.runs.source import Picture, Source
+from fewlabel.runs.tag_changes import TagChanges
 
 
 class Holdings:
@@ -42,7 +43,7 @@ class Holdings:
         self._stamps: dict[str, object] = {}
 
     def given(self) -> GivenLabels:
-        given = GivenLabels()
+        given = GivenLabels(scheme=self.ledger.scheme)
         for record in self.ledger.labelled():
             if not record.is_guest:
                 given.labels[name := self.name_of(record)] = record.label
@@ -65,7 +66,7 @@ class Holdings:
 
     def follow_moves(self, options: EmbeddingOptions) -> None:
         """Also files whose metadata was rewritten around the same pixels."""
-        changes = Changes(self.ledger, "<moves>", "")
+        changes = self._changes("<moves>", "")
         moved = find_moved(self.ledger, self.source)
         moved |= self._retagged(options, moved)
         for record, picture in moved.items():
@@ -102,7 +103,9 @@ class Holdings:
                 continue
             self._stamps[name] = stamp
             if (now := sha256(path)) != digest:
-                table = with_what_was_written(read_label_table(path), path.parent)
+                table = with_what_was_written(
+                    read_label_table(path, scheme=self.ledger.scheme), path.parent
+                )
                 self.give_table(table, path, is_own=True)
                 self._tables_read[name] = now
 
@@ -117,12 +120,12 @@ class Holdings:
         self, table: LabelTable, path: Path | None, is_answer: bool = False, is_own: bool = False
     ) -> Imported:
         by = run_folder.seen_from(self.folder, path) if path else PYTHON
-        changes = Changes(self.ledger, by, str(path or "Python"))
-        import_table(table, changes, self.source, self.ledger.classes(), is_answer)
+        changes = self._changes(by, str(path or "Python"))
+        import_table(table, changes, self.source, is_answer)
         return self._commit(changes, always_tell=not is_own)
 
     def give_folders(self) -> Imported:
-        changes = Changes(self.ledger, FOLDERS, "the subfolders")
+        changes = self._changes(FOLDERS, "the subfolders")
         import_folders(changes, self.source, self._class_level())
         changes.imported.overruled.clear()  # nobody expects a correction to move the file
         return self._commit(changes)
@@ -136,7 +139,7 @@ class Holdings:
     def give_run(self, other: "Holdings", ways: list[EmbeddingOptions]) -> Imported:
         """`ways` are the other run's."""
         folder = other.folder or other.source.path
-        changes = Changes(self.ledger, run_folder.seen_from(self.folder, folder), str(folder))
+        changes = self._changes(run_folder.seen_from(self.folder, folder), str(folder))
         import_run(other.ledger, changes, self.source)
         with suppress(FewLabelError):  # what cannot be had now is asked for again when it is needed
             other.keep_vectors(ways)
@@ -144,15 +147,24 @@ class Holdings:
         return self._commit(changes, always_tell=True)
 
     def answer(
-        self, names: list[str], label: str, picked: Picked | None, skips: Sequence[str] = ()
+        self,
+        names: list[str],
+        label: str,
+        picked: Picked | None,
+        skips: Sequence[str] = (),
+        of: Sequence[str] | None = None,
     ) -> int:
         """From the page. Giving a label again confirms it. Returns the event's number."""
-        changes, label = Changes(self.ledger, PAGE, ""), self.ledger.spelling(label)
-        for picture in self.source.pictures(names):
-            was_drawn = self.ledger.asked.get(picture.name) in (Picked.AUDIT, Picked.RANDOM)
-            changes.decide(picture, label, None if was_drawn else picked)
-            if (record := changes.record_of(picture)) and record.label == label:
-                changes.set(picture, confirmed=True)
+        for name in [label] if of is None else of:
+            self.ledger.scheme.checked_name(name)
+        changes, pictures = self._changes(PAGE, ""), self.source.pictures(names)
+        drawn = {
+            p for p in pictures if self.ledger.asked.get(p.name) in (Picked.AUDIT, Picked.RANDOM)
+        }
+        changes.answer({p: (label, None if p in drawn else picked) for p in pictures}, of)
+        changed = {*changes.imported.added, *changes.imported.changed}
+        for picture in (picture for picture in pictures if picture.name not in changed):
+            changes.set(picture, confirmed=True)
         changes.parts |= {"skips": list(skips)} if skips else {}
         return self.ledger.record(changes.event(self._images) or {})
 
@@ -160,10 +172,13 @@ class Holdings:
         records = {self.name_of(record): record for record in self.ledger.labelled()}
         if unknown := [name for name in names if name not in records]:
             raise FewLabelError(f"There is no label for {some_of(unknown)}. See `labels`.")
-        changes = Changes(self.ledger, PYTHON, "Python")
+        changes = self._changes(PYTHON, "Python")
         for name in names:
             changes.decide(records[name].picture, "", None)
         return self._commit(changes)
+
+    def _changes(self, by: str, origin: str) -> Changes:
+        return (TagChanges if self.ledger.scheme.has_tags else Changes)(self.ledger, by, origin)
 
     @property
     def _images(self) -> str:

@@ -6,8 +6,8 @@ from fewlabel.files.folders import is_set_aside, labels_from_folders
 from fewlabel.files.given import folded
 from fewlabel.files.label_table import LabelTable, TableRow
 from fewlabel.files.other_tools import MAY_MEAN_NO_LABEL, NO_LABEL_NAMES, plain
-from fewlabel.runs.changes import Changes, Statement
-from fewlabel.runs.edits import Edit, Retyping, edits_by_key, edits_by_prediction
+from fewlabel.files.schemes import OneOf
+from fewlabel.runs.changes import Changes, Edit, Statement
 from fewlabel.runs.ledger import FOLDERS, OLD_TABLE, Ledger
 from fewlabel.runs.placing import Placer
 from fewlabel.runs.source import Picture, Source
@@ -15,32 +15,22 @@ from fewlabel.runs.source import Picture, Source
 _NEARLY_ALL = 0.95
 
 
-def import_table(
-    table: LabelTable, changes: Changes, source: Source, known_classes: list[str], is_answer: bool
-) -> None:
+def import_table(table: LabelTable, changes: Changes, source: Source, is_answer: bool) -> None:
     """With `is_answer` each row counts, even if the run has heard and overruled it before."""
-    ledger, retyping = changes.ledger, Retyping(table, known_classes)
-    edits = list(edits_by_key(table, retyping, changes))
-    if table.holds_predictions:
-        edits += edits_by_prediction(table, retyping, changes)
-    else:
-        plain = (row for row in table.rows if row.label and not row.key)
-        edits += [Edit(row, retyping.meant(row), row.picked) for row in plain]
+    ledger, edits = changes.ledger, changes.edits_in(table)
     by_line = {edit.row.line for edit in edits}
     others = [row for row in table.rows if row.line not in by_line and _may_hold_more(row, ledger)]
     rows = [*(edit.row for edit in edits), *others]
     placer = Placer(table, changes, source)
     pictures = placer.pictures(rows, {e.row.line for e in edits if e.label})
 
-    placed = _one_per_picture(table, list(zip(edits, pictures, strict=False)))
+    placed = _one_per_picture(table, list(zip(edits, pictures, strict=False)), ledger.scheme)
     unplaced = [p for p, edit in placed.items() if edit.label and not source.holds(p)]
     if unplaced and len(unplaced) == len(placed):
         _require_some_image(table, changes, source, unplaced, placer.other_folders)
-    changes.imported.notes += _notes_on_markers(table, placed, source, known_classes)
+    changes.imported.notes += _notes_on_markers(table, placed, source, ledger)
     if is_answer:
-        classes = changes.classes_meant(edit.label for edit in placed.values())
-        for picture, edit in placed.items():
-            changes.decide(picture, classes[edit.label], edit.picked)
+        changes.answer({picture: (edit.label, edit.picked) for picture, edit in placed.items()})
     else:
         changes.weigh([_statement(picture, edit, ledger) for picture, edit in placed.items()])
     for row, found in zip(rows, pictures, strict=True):
@@ -49,7 +39,6 @@ def import_table(
     changes.imported.unplaced = [picture.name for picture in unplaced]
     changes.imported.notes += [
         *table.notes,
-        *retyping.notes(),
         *filter(None, [placer.other_folders]),
     ]
 
@@ -62,7 +51,7 @@ def _may_hold_more(row: TableRow, ledger: Ledger) -> bool:
 
 
 def _one_per_picture(
-    table: LabelTable, edits: list[tuple[Edit, Picture | None]]
+    table: LabelTable, edits: list[tuple[Edit, Picture | None]], scheme: OneOf
 ) -> dict[Picture, Edit]:
     placed: dict[Picture, Edit] = {}
     # Where a picture has several rows, an edit outweighs a row that is as it was written.
@@ -75,18 +64,24 @@ def _one_per_picture(
             and edit.is_copy == first.is_copy
             and folded(first.label) != folded(edit.label)
         ):
+            if both := scheme.joined([first.label, edit.label]):
+                placed[picture] = first._replace(label=both)
+                continue
             raise FewLabelError(
                 f'{table.path}: "{picture.name}" is "{first.label}" in line {first.row.line} and '
-                f'"{edit.label}" in line {edit.row.line}. Keep one label per image.'
+                f'"{edit.label}" in line {edit.row.line}. Keep one label per image, or add --tags.'
             )
     return placed
 
 
 def _notes_on_markers(
-    table: LabelTable, placed: dict[Picture, Edit], source: Source, known_classes: list[str]
+    table: LabelTable, placed: dict[Picture, Edit], source: Source, ledger: Ledger
 ) -> list[str]:
     """In a table that labels nearly every image, a new class such as "NA" may well mean none."""
-    typed = {edit.label for edit in placed.values() if not edit.row.key} - {*known_classes}
+    cells = {edit.label for edit in placed.values() if not edit.row.key}
+    typed = {name for cell in cells for name in ledger.scheme.classes_in(cell)} - {
+        *ledger.classes()
+    }
     markers = [
         c for c in sorted(typed) if folded(c) in MAY_MEAN_NO_LABEL or plain(c) in NO_LABEL_NAMES
     ]
@@ -128,7 +123,8 @@ def _statement(picture: Picture, edit: Edit, ledger: Ledger) -> Statement:
     key = edit.row.key
     edition = key.edition if key and key.edition in ledger.editions else ""
     details = {} if key else {"cell": edit.row.file}
-    return Statement(picture, edit.label, edit.picked, edition, edit.is_copy, details)
+    written = key.label if key and key.is_given and edition else ""
+    return Statement(picture, edit.label, edit.picked, edition, edit.is_copy, details, written)
 
 
 def _keep_the_rest(table: LabelTable, row: TableRow, picture: Picture, changes: Changes) -> None:

@@ -24,6 +24,7 @@ from fewlabel.runs.learner import N_FOLDS, Learner
 from fewlabel.runs.result import Result
 from fewlabel.runs.source import Source
 from fewlabel.runs.summary import summarise
+from fewlabel.runs.tasks import task_for
 from fewlabel.runs.teachers import Teachers
 
 MAX_FITTED_ROWS, MAX_FITTED_IN_DETAIL = 50_000, 10_000  # each about 200 MB
@@ -72,6 +73,8 @@ def learn(
     names, progress, n = embedded.file_names, source.progress, len(embedded.file_names)
     classes, codes = encode(draws.given, names, teachers)
     require_labelled_classes(classes, method.fewest_classes)
+    task = task_for(draws.given.scheme, classes)
+    method = task.method(method)
     if method.needs_pixels:  # too slow to fit once per fold, so drawn images only judge it
         is_drawn = np.pad(draws.picked(*DRAWN), (0, len(teachers)))
         codes[is_drawn & np.isin(codes, codes[~is_drawn])] = UNLABELLED
@@ -95,7 +98,7 @@ def learn(
     learner = Learner(method, embedded, fitted, lesson)
     fit, fitted_classifier = learner.fit(codes[fitted])
 
-    classifier, model = fit.classifier, Model(classes, fitted_classifier, fit.recipe)
+    classifier, model = fit.classifier, Model(task.classes, fitted_classifier, fit.recipe)
     if not embedded.is_fine:
         teachers = replace(teachers, vectors=fit.vectors[len(own) :])
     if is_sampled:
@@ -131,7 +134,7 @@ def learn(
         folds = (draws.keys % N_FOLDS).astype(int)
         return learner.cross_fit(codes[fitted], rows, folds=folds, tested=tested, unused=unused)
 
-    _judge(result, draws, cross_fit, goal)
+    _judge(result, draws, task.cross_fit(fit, fitted, cross_fit), goal)
     progress.advance("Summing up")
     result.summary = summarise(result, method.name)
     return result

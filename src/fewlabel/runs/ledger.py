@@ -2,6 +2,7 @@
 
 An event names who spoke (`by`) and has any of these parts, which apply in this order:
 
+tags     whether labels are sets of tags from here on
 moves    [name, digest, new name, new digest] for pictures that were found elsewhere
 rename   new names by old ones, all at once
 read_as  [edition, old name, new name] for each renaming that was read from a table
@@ -22,6 +23,7 @@ from typing import Any, NamedTuple
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import Picked, folded
+from fewlabel.files.schemes import ONE_OF, TAGS
 from fewlabel.runs.journal import FIRST_EDITION, Event, Journal
 from fewlabel.runs.source import Picture
 
@@ -93,7 +95,11 @@ class Ledger:
 
     def delete_class(self, name: str) -> int:
         self._require_class(name)
-        answers = [r.picture._asdict() | {"label": ""} for r in self.labelled() if r.label == name]
+        answers = [
+            record.picture._asdict() | {"label": rest}
+            for record in self.labelled()
+            if (rest := self.scheme.renamed(record.label, {name: ""})) != record.label
+        ]
         return self.record({"by": PAGE, "deleted": name, "answers": answers})
 
     def rename(self, old: str, new: str) -> int:
@@ -110,13 +116,24 @@ class Ledger:
 
     def classes(self) -> list[str]:
         """In the order of their first use."""
-        in_use = {record.label for record in self.records.values()} | self._made_empty
+        labels = {record.label for record in self.records.values()}
+        in_use = self._made_empty.union(*map(self.scheme.classes_in, labels))
         return [name for name in self._class_order if name in in_use]
+
+    def classes_at(self, number: int | None) -> list[str]:
+        """All that had been named after that event, or ever, by their names now."""
+        return [name for name, at in self._class_order.items() if number is None or at <= number]
+
+    def use_tags(self, has_tags: bool) -> None:
+        if has_tags == self.scheme.has_tags:
+            return
+        if not has_tags and any([r.label] != TAGS.classes_in(r.label) for r in self.labelled()):
+            raise FewLabelError("This run's labels are tags. Go on with them, or use --start-over.")
+        self.record({"by": PYTHON, "tags": has_tags})
 
     def spelling(self, label: str, ignoring: str | None = None) -> str:
         """A class's own spelling, where `label` differs from it only in case or spacing."""
-        if not (label := label.strip()):
-            raise FewLabelError("A class needs a name.")
+        label = self.scheme.checked_name(label)
         alike = (c for c in self.classes() if c != ignoring and folded(c) == folded(label))
         return next(alike, label)
 
@@ -156,25 +173,31 @@ class Ledger:
         self.class_level = 1
         self.editions = {FIRST_EDITION: -1}
         self.editions |= {event["id"]: n for n, event in enumerate(self.journal.events)}
-        self._class_order: dict[str, None] = {}
+        self.scheme = ONE_OF
+        self._class_order: dict[str, int] = {}
+        """The number of the event that first named each."""
         self._made_empty: set[str] = set()
         for number, event in self._standing().items():
             self._apply(number, event)
 
     def _apply(self, number: int, event: Event) -> None:
         self.editions[event["id"]] = number
+        if "tags" in event:
+            self._change_scheme(event["tags"])
         for name, digest, *place in event.get("moves", ()):
             self._move(Picture(name, digest), Picture(*place), event["images"])
         if new_names := event.get("rename"):
             self._rename(number, new_names)
         self.read_as.update(map(tuple, event.get("read_as", ())))
+        self._meet(number, [answer.get("label", "") for answer in event.get("answers", ())])
         for answer in event.get("answers", ()):
             self.first_heard.setdefault(event["by"], number)
             self._answer(number, event, answer)
         if "class" in event:
-            self._class_order.setdefault(event["class"])
+            self._class_order.setdefault(event["class"], number)
             self._made_empty.add(event["class"])
         self._made_empty.discard(event.get("deleted", ""))
+        self._class_order.pop(event.get("deleted", ""), None)
         for name in [event["skip"]] if "skip" in event else event.get("skips", ()):
             self.skipped[name] = number
         if "ask" in event:
@@ -189,6 +212,19 @@ class Ledger:
         if "cohort" in event:
             self.cohorts.append(event["cohort"])
 
+    def _change_scheme(self, has_tags: bool) -> None:
+        self.scheme, self._class_order = TAGS if has_tags else ONE_OF, {}
+        for record in self.labelled():
+            record.label = self.scheme.renamed(record.label, {})
+            self._class_order |= dict.fromkeys(self.scheme.classes_in(record.label), -1)
+
+    def _meet(self, number: int, labels: list[str]) -> None:
+        named = (name for label in dict.fromkeys(labels) for name in self.scheme.classes_in(label))
+        if new := {name: number for name in named if name not in self._class_order}:
+            self._class_order |= new
+            for record in self.records.values():
+                record.label = self.scheme.beside_new(record.label, new)
+
     def _move(self, old: Picture, new: Picture, folder: str) -> None:
         if record := self.records.pop(old, None):
             if there := self.records.get(new):
@@ -200,10 +236,12 @@ class Ledger:
     def _rename(self, number: int, new_names: dict[str, str]) -> None:
         self.renamings.append((number, new_names))
         for record in self.records.values():
-            if record.label in new_names:
-                record.label = new_names[record.label]
-                record.earlier.add(("", folded(record.label)))
-        self._class_order = dict.fromkeys(new_names.get(c, c) for c in self._class_order)
+            if (label := self.scheme.renamed(record.label, new_names)) != record.label:
+                record.label = label
+                record.earlier.add(("", folded(label)))
+        order, self._class_order = self._class_order, {}
+        for name, at in order.items():
+            self._class_order.setdefault(new_names.get(name, name), at)
         self._made_empty = {new_names.get(c, c) for c in self._made_empty}
 
     def _answer(self, number: int, event: Event, answer: dict[str, Any]) -> None:
@@ -219,9 +257,7 @@ class Ledger:
             record.labelled_at = record.labelled_at if record.label else number
             record.label, record.given_by, record.is_confirmed = label, by, False
             record.earlier.add(("", folded(label)))
-            if label:
-                self._class_order.setdefault(label)
-            else:
+            if not label:
                 record.picked = None
         record.is_confirmed |= "confirmed" in answer
         if "picked" in answer:

@@ -47,8 +47,8 @@ def open_run(
     run = None if folder is None else Path(folder)
     stored = None if only_reads else run
     source = storage.find_source(run, images, only_reads, progress)
-    if source.stored:
-        require_nothing_to_embed(source, chosen)
+    if source.holds_vectors:  # Ray has work to do on shards, also where nothing is to embed
+        require_nothing_to_embed(source, chosen | ({"ray": None} if source.is_sharded else {}))
     # A mistake in the settings is found before anything is made or moved.
     Settings(**({} if start_over else storage.read_manifest(run).settings)).changed(chosen)
     with ExitStack() as stack:
@@ -66,7 +66,10 @@ def open_run(
                 progress.tell(f"Started over. The earlier labels are kept in {old}.")
             holdings = storage.open_holdings(run, source, writable=True)
         as_found = copy.copy(holdings.manifest)
-        opened = OpenRun(stored, holdings, Settings(**as_found.settings).changed(chosen))
+        # The journal has the last word on tags, since they decide what its labels mean.
+        remembered: dict[str, Any] = as_found.settings | {"tags": holdings.ledger.scheme.has_tags}
+        kind = source.kind_of_run() or OpenRun
+        opened = kind(stored, holdings, Settings(**remembered).changed(chosen))
         opened.remember()
         try:
             opened.catch_up()
@@ -112,6 +115,12 @@ class OpenRun:
         if has_folders and self.settings.class_folders is not False:
             held.give_folders()
         held.take_in_edits()
+        held.ledger.use_tags(self.settings.tags)
+
+    def use_tags(self, has_tags: bool) -> None:
+        self.settings = self.settings.changed({"tags": has_tags})
+        self.holdings.ledger.use_tags(has_tags)
+        self.remember()
 
     def give(
         self,
@@ -133,15 +142,19 @@ class OpenRun:
             return held.give_folders()
         if path and held.has_taken_in(path):
             return Imported(str(path))
-        return held.give_table(
-            read_label_table(path or labels, file_column, label_column), path, is_answer
+        table = read_label_table(
+            path or labels, file_column, label_column, scheme=held.ledger.scheme
         )
+        return held.give_table(table, path, is_answer)
 
     def _give_run(self, folder: Path) -> Imported:
         held = self.holdings
         if held.folder and held.folder.samefile(folder):
             return Imported(str(folder))
         with open_run(folder, None, {"device": self.settings.device}, only_reads=True) as other:
+            if other.settings.tags and not self.settings.tags and held.ledger.labelled():
+                raise FewLabelError(f"{folder} holds tags, and this run classes. Add --tags.")
+            self.use_tags(self.settings.tags or other.settings.tags)
             # Only vectors that are made as the other run's were can stand beside those.
             if not held.ledger.records and self.settings.embeds_by_default():
                 self.settings = self.settings.changed(
@@ -154,7 +167,7 @@ class OpenRun:
             return held.give_run(other.holdings, other.settings.embeddings_to_keep)
 
     def begin(self) -> list[str]:
-        """Tell what the run holds, before the long work. Returns the classes that it can learn."""
+        """Tell what the run holds, before the long work. Returns the labels that it can learn."""
         held, progress = self.holdings, self.source.progress
         self._read_folders()
         learnable = [r for r in held.ledger.labelled() if r.picked != Picked.HELD_OUT]
@@ -162,7 +175,9 @@ class OpenRun:
         absent = [
             r for r in learnable if r.picture.digest and held.name_of(r) not in self.source.rows
         ]
-        progress.found(dict(sorted(here.items())), len(self.source.names) - here.total())
+        scheme, n_open = held.ledger.scheme, self.source.n_images - here.total()
+        counts = Counter(name for label in here.elements() for name in scheme.classes_in(label))
+        progress.found(dict(sorted(counts.items())), n_open)
         if absent:
             progress.tell(f"  and {counted(len(absent), 'label')} of pictures that are not there")
         return sorted({*here, *(record.label for record in absent)})

@@ -1,6 +1,5 @@
 """Writing a result into a run's folder."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fewlabel.files.atomic import copy_aside, replacing, sha256, unused_sibling
 from fewlabel.files.label_table import TAKEN
-from fewlabel.files.sheets import ROWS_IN_A_SHEET, as_text, write_csv
+from fewlabel.files.sheets import ROWS_IN_A_SHEET
 from fewlabel.inference.store import save
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
@@ -25,12 +24,10 @@ def write_outputs(result: Result, held: Holdings, run: Path) -> None:
     scores = _scores(result)
     with replacing(run / run_folder.SCORES) as partial, partial.open("wb") as file:
         np.savez(file, **scores)
-    skipped = ([as_text(name), reason] for name, reason in sorted(result.skipped.items()))
-    write_csv(run / run_folder.SKIPPED, [("file_name", "reason"), *skipped])
+    run_folder.write_skipped(result.skipped, run)
     table = _write_labels(scores, held, run)
     result.summary["table"] = {"file": table.name, "sha256": held.manifest.tables[table.name]}
-    with replacing(run / run_folder.SUMMARY) as partial:
-        partial.write_text(json.dumps(result.summary, indent=2) + "\n")
+    run_folder.write_summary(result.summary, run)
     (run / run_folder.CHECKPOINT).unlink(missing_ok=True)
     if held.given().labels != result.given.labels:
         progress.note("Labels changed after the fit. They are in the table, and teach next time.")
@@ -45,7 +42,7 @@ def write_outputs(result: Result, held: Holdings, run: Path) -> None:
 def _scores(result: Result) -> dict[str, Any]:
     scores = {
         "file_name": np.array(result.file_names),
-        "classes": np.array(result.classes),
+        **result.model.decision.to_store(),
         "probabilities": result.probabilities,
         "novelty": result.novelty,
         "is_given": result.is_given,

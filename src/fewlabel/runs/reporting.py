@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, IntArray, unit_rows
+from fewlabel.arrays import unit_rows
 from fewlabel.files.atomic import replacing
 from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.neighbours.bursts import mean_pair_distance
@@ -37,15 +37,15 @@ class Section(NamedTuple):
 def write_report(result: Result, path: Path, progress: Progress) -> None:
     progress.advance("Drawing the report")
     rng, columns = np.random.default_rng(0), {name: i for i, name in enumerate(result.classes)}
-    answers, confidence = result.probabilities.argmax(axis=1), result.probabilities.max(axis=1)
-    if len(result.classes) == 1:
-        confidence = -result.novelty
-    codes = np.array([columns.get(label, -1) for label in result.labels])
+    decision, sizes = result.model.decision, result.membership.sum(axis=0)
+    confidence = -result.novelty if decision.ranks_by_oddness else result.confidence
     listed = [(columns[name], name) for name in weakest_first(result.summary)[:_MAX_LISTED]]
-    present = [(code, name) for code, name in listed if code in codes][:_MAX_SECTIONS]
-    sections = [_section(result, code, name, codes, confidence, rng) for code, name in present]
+    present = [(code, name) for code, name in listed if sizes[code]][:_MAX_SECTIONS]
+    sections = [_section(result, code, name, rng) for code, name in present]
 
-    own = result.probabilities[np.arange(len(codes)), codes]
+    own = np.zeros(len(confidence))
+    for row in np.flatnonzero(result.flags == "suspect"):
+        own[row] = decision.chance_of(result.labels[row], result.probabilities[row])[0]
     galleries = {}
     for flag, order in {"suspect": own, "novel": -result.novelty, "unsure": confidence}.items():
         if len(rows := np.flatnonzero(result.flags == flag)):
@@ -64,7 +64,7 @@ def write_report(result: Result, path: Path, progress: Progress) -> None:
     names = [*result.file_names, *result.teachers.names]
     pictured = list(dict.fromkeys([*shown, *examples]))[:_MAX_THUMBNAILS]
     addresses = threaded_map(result.thumbnail, (names[row] for row in pictured))
-    dots, captions = _map(result, np.where(codes < 0, answers, codes), rng)
+    dots, captions = _map(result, rng)
     page = render(
         "report.html",
         title=result.images.resolve().name,
@@ -76,6 +76,7 @@ def write_report(result: Result, path: Path, progress: Progress) -> None:
         galleries=galleries,
         groups=groups,
         why=why,
+        probabilities=result.probabilities,
         thumbnails={
             row: address for row, address in zip(pictured, addresses, strict=True) if address
         },
@@ -87,16 +88,13 @@ def write_report(result: Result, path: Path, progress: Progress) -> None:
         partial.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _section(
-    result: Result,
-    code: int,
-    name: str,
-    codes: IntArray,
-    confidence: FloatArray,
-    rng: np.random.Generator,
-) -> Section:
-    members = np.flatnonzero(codes == code)
-    predicted = members[~result.is_given[members]]
+def _section(result: Result, code: int, name: str, rng: np.random.Generator) -> Section:
+    members, predicted = (
+        np.flatnonzero(result.membership[:, code]),
+        result.members(name, given=False),
+    )
+    is_ranked = result.model.decision.ranks_by_oddness
+    confidence = -result.novelty if is_ranked else result.probabilities[:, code]
     by_confidence = predicted[np.argsort(confidence[predicted], kind="stable")]
     doubtful = by_confidence[: min(_PER_ROW, len(predicted) // 2)]
     typical = rng.permutation(by_confidence[len(predicted) // 2 :])[:_PER_ROW]
@@ -120,13 +118,16 @@ def _rows_of(branches: list[Branch]) -> Iterator[int]:
         yield from _rows_of(branch.children)
 
 
-def _map(
-    result: Result, codes: IntArray, rng: np.random.Generator
-) -> tuple[list[tuple], list[tuple]]:
+def _map(result: Result, rng: np.random.Generator) -> tuple[list[tuple], list[tuple]]:
     """The dots, with given labels last so that they lie on top, and a caption per large class."""
-    shuffled, is_given = rng.permutation(len(codes)), result.is_given
+    shuffled, is_given = rng.permutation(len(result.file_names)), result.is_given
     rows = np.union1d(shuffled[:_DOTS], shuffled[is_given[shuffled]][: _DOTS // 5])
     rows = rows[np.argsort(is_given[rows], kind="stable")]
+    # An image with several tags takes the colour of its rarest, and one with none the likeliest's.
+    rarity, codes = 1 / np.maximum(result.membership.sum(axis=0), 1), np.zeros(len(is_given), int)
+    has_any = result.membership[rows].any(axis=1, keepdims=True)
+    ranks = np.where(has_any, result.membership[rows] * rarity, result.probabilities[rows])
+    codes[rows] = ranks.argmax(axis=1)
     layout = largevis(result.positions(rows), 2) if len(rows) > 2 else np.eye(2)[: len(rows)]
     layout = (layout - layout.min(axis=0)) / np.maximum(np.ptp(layout, axis=0), 1e-9)
     places = (_MAP_MARGIN + layout * (_MAP_SIZE - 2 * _MAP_MARGIN)).round().astype(int)

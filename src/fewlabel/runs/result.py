@@ -163,7 +163,7 @@ class Result:
         rendering = self.model.recipe.rendering if self.model.recipe else Rendering()
         if path := self.teachers.path_of(file_name):
             return thumbnail_address(path, rendering)
-        if self.source.stored or file_name not in self.source.rows:
+        if not self.source.has_pictures or file_name not in self.source.rows:
             return None
         image = self.source.find(file_name)
         if self.model.focus and file_name not in self.skipped:
@@ -204,6 +204,11 @@ class Result:
         return pd.DataFrame(columns | ({TAKEN: self.times} if any(self.times) else {}))
 
     @property
+    def sample(self) -> "Result":
+        """The rows that are in memory: all, unless the pool lies in shards."""
+        return self
+
+    @property
     def images(self) -> Path:
         return self.source.path
 
@@ -212,7 +217,7 @@ class Result:
 
         pictures = {}
         for name in weakest_first(self.summary)[:_CLASSES_IN_NOTEBOOK]:
-            rows = np.flatnonzero((self.labels == name) & ~self.is_given)
+            rows = self.members(name, given=False)
             rows = rows[np.argsort(-self.confidence[rows])[:_PICTURES_IN_NOTEBOOK]]
             pictures[name] = list(filter(None, (self.thumbnail(self.file_names[r]) for r in rows)))
         return render("result.html", summary=self.summary, pictures=pictures)
@@ -251,12 +256,37 @@ class Result:
     @cached_property
     def predicted(self) -> NDArray[Any]:
         """The model's own answer."""
-        return np.array(self.classes, object)[self.probabilities.argmax(axis=1)]
+        return self.model.decision.labels(self.probabilities)
 
     @cached_property
     def confidence(self) -> FloatArray:
-        """The probability that `predicted` is right. NaN where the model is not calibrated."""
-        return self.probabilities.max(axis=1) * (1 if self.model.is_calibrated else np.nan)
+        """The probability that `predicted` is right, or for tags that its least certain one is.
+
+        NaN where the model is not calibrated.
+        """
+        confidence = self.model.decision.confidence(self.probabilities)
+        return confidence * (1 if self.model.is_calibrated else np.nan)
+
+    @cached_property
+    def membership(self) -> BoolArray:
+        """Shape (n_images, n_classes): each image's class or tags, given or else predicted."""
+        given, said = self._said
+        return given | (self.model.decision.chosen(self.probabilities) & ~said)
+
+    @cached_property
+    def _said(self) -> tuple[BoolArray, BoolArray]:
+        given, said = np.zeros((2, *self.probabilities.shape), bool)
+        decision, columns = self.model.decision, {name: i for i, name in enumerate(self.classes)}
+        for row in np.flatnonzero(self.is_given):
+            named = decision.scheme.classes_in(self.labels[row])
+            given[row, [columns[name] for name in named if name in columns]] = said[row] = True
+            said[row, [columns[name] for name in decision.left_open(self.labels[row])]] = False
+        return given, said
+
+    def members(self, name: str, *, given: bool) -> IntArray:
+        """The rows that have this class or tag from a person, or else from the model."""
+        column = self.classes.index(name)
+        return np.flatnonzero(self.membership[:, column] & (self._said[1][:, column] == given))
 
     @cached_property
     def is_given(self) -> BoolArray:

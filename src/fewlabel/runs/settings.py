@@ -29,6 +29,7 @@ class Settings:
     """See `label`."""
 
     method: str = "auto"
+    tags: bool = False
     adapt: bool = True
     rounds: int | None = None
     trained_share: float | None = None
@@ -59,6 +60,9 @@ class Settings:
             )
         if self.detail == "fine" and self.method == "cospace":
             raise FewLabelError("--method cospace sees whole frames. Use --detail auto.")
+        if self.tags and (self.method != "auto" or self.clear):
+            option = "--clear" if self.clear else f"--method {self.method}"
+            raise FewLabelError(f"{option} needs one class per image. Leave it out, or --tags.")
         if self.class_level is not None and self.class_level < 1:
             raise FewLabelError("--class-level counts folders from 1.")
         if not 0 < self.max_missed < 1:

@@ -26,14 +26,18 @@ _TIFFS_SAMPLED, _NOTES_SHOWN = 20, 3
 
 def summarise(result: Result, method: str) -> dict[str, Any]:
     is_given = result.is_given
-    given, predicted = Counter(result.labels[is_given]), Counter(result.predicted[~is_given])
-    held_out, taught = result.held_out, Counter(result.teachers.labels)
+    given, predicted = (
+        Counter({name: len(result.members(name, given=by_hand)) for name in result.classes})
+        for by_hand in (True, False)
+    )
+    held_out, scheme = result.held_out, result.model.decision.scheme
+    taught = Counter(name for label in result.teachers.labels for name in scheme.classes_in(label))
     classes: dict[str, dict[str, Any]] = {
         name: {"given": given[name], "predicted": predicted[name]} for name in result.classes
     }
     figures = {"count": result.counts, "recall": result.recall, "precision": result.precision}
     for title, by_class in figures.items():
-        for name in classes.keys() & by_class.keys() if predicted else ():
+        for name in classes.keys() & by_class.keys() if predicted.total() else ():
             classes[name][title] = by_class[name].to_json()
     rendering = result.model.recipe.rendering if result.model.recipe else Rendering()
     return {
@@ -41,11 +45,12 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "images": str(result.images.absolute()),
         "has_place": result.source.is_place,
         "method": method,
+        "has_tags": scheme.has_tags,
         "bands": list(rendering.bands) if rendering.bands else None,
         "viewing_notes": _viewing_notes(result, rendering),
-        "n_given": given.total(),
-        "n_teachers": taught.total(),
-        "n_predicted": predicted.total(),
+        "n_given": int(is_given.sum()),
+        "n_teachers": len(result.teachers),
+        "n_predicted": int(np.sum(~is_given)),
         "n_skipped": len(result.skipped),
         "n_copies": int(np.sum(result.originals != NO_ORIGINAL)),
         "flags": {flag.value: int(np.sum(result.flags == flag.value)) for flag in Flag},
@@ -56,7 +61,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "collapse": _collapse(result),
         "unlabelled_images": held_out and _use_of_pool(result, held_out),
         "needs_labels": _needing_labels(classes, given + taught)
-        if held_out and len(classes) > 1
+        if held_out and not result.model.decision.ranks_by_oddness
         else [],
         "new_groups": np.bincount(result.groups + 1)[1:].tolist(),
         "classes": classes,
@@ -77,6 +82,8 @@ def _viewing_notes(result: Result, rendering: Rendering) -> dict[str, str]:
 def _collapse(result: Result) -> dict[str, Any] | None:
     if not (result.evidence and result.held_out) or result.embedded.is_fine:
         return None
+    if result.model.thresholds is not None:  # most images may well have one tag
+        return None
     if not (
         found := collapse(result.probabilities, result.evidence.codes, result.embedded.vectors)
     ):
@@ -90,7 +97,7 @@ def _audit(result: Result) -> dict[str, int] | None:
     return {
         "n_answered": int(evidence.audit.is_answered.sum()),
         "n_skipped": int(evidence.audit.is_skipped.sum()),
-        "n_added_since": int(evidence.is_unaudited.sum()),
+        "n_added_since": evidence.n_unaudited,
     }
 
 
@@ -110,13 +117,15 @@ def _clearing(result: Result) -> dict[str, Any] | None:
 def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
     """Each picture is scored once, and not at all if a copy of it was learned from."""
     is_held_out = np.array([result.given.is_held_out(name) for name in result.file_names])
-    if len(result.classes) == 1 or not is_held_out.any():
+    if (decision := result.model.decision).ranks_by_oddness or not is_held_out.any():
         return None
     families = families_of(result.originals)
     is_leaked = is_held_out & np.isin(families, families[result.is_given & ~is_held_out])
     rows = np.flatnonzero(is_held_out & ~is_leaked)
     rows = rows[np.unique(families[rows], return_index=True)[1]]
-    n_right = int(np.sum(result.labels[rows] == result.predicted[rows]))
+    n_right = int(
+        (result.membership[rows] == decision.chosen(result.probabilities[rows])).all(axis=1).sum()
+    )
     accuracy = share_of_checks(n_right, len(rows)).to_json() if len(rows) else None
     return {"accuracy": accuracy, "n_scored": len(rows), "n_copies": int(is_leaked.sum())}
 

@@ -1,7 +1,8 @@
 """The tables that a run hands out. Each row has a key, so any copy of one can come back."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from fewlabel.files.label_table import (
 from fewlabel.files.retyping import NUMBER
 from fewlabel.files.row_keys import RowKey, name_check
 from fewlabel.files.sheets import as_text, write_csv
+from fewlabel.inference.decision import Decision
 from fewlabel.progress import Progress
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.ledger import Record
@@ -47,32 +49,44 @@ class Prediction(NamedTuple):
     taken: str
 
 
+def decision_now(scores: dict[str, Any], held: Holdings) -> Decision:
+    """That of `scores.npz`, with the names that its classes have now."""
+    decision = Decision.stored_in(scores)
+    for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
+        decision.classes = [new_names.get(name, name) for name in decision.classes]
+    return decision
+
+
+def _label_as_shown(held: Holdings) -> Callable[[str], str]:
+    return cache(partial(held.ledger.scheme.among, classes={*held.ledger.classes()}))
+
+
 def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Prediction]:
     """Those of `scores.npz`, for the pictures where they are now, and by the classes' names now."""
-    classes, chances, source = scores["classes"].tolist(), scores["probabilities"], held.source
-    for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
-        classes = [new_names.get(name, name) for name in classes]
+    decision, chances, source = decision_now(scores, held), scores["probabilities"], held.source
     names, blank = scores["file_name"].tolist(), np.zeros(len(chances), "S1")  # as in format 1
     digests = scores.get("digest", blank).astype(str).tolist()
     now = source.pictures(names)
     is_there = [source.holds(Picture(*then)) for then in zip(names, digests, strict=True)]
     taken = set() if all(is_there) else set(compress(now, is_there))
     columns = (
-        chances.argmax(axis=1).tolist(),
-        (chances.max(axis=1) * (1 if scores.get("is_calibrated", True) else np.nan)).tolist(),
+        decision.labels(chances).tolist(),
+        (
+            decision.confidence(chances) * (1 if scores.get("is_calibrated", True) else np.nan)
+        ).tolist(),
         scores.get("flag", blank).astype(str).tolist(),
         scores.get("new_group", np.zeros(len(chances), int)).tolist(),
-        scores["novelty"].tolist() if len(classes) == 1 else [None] * len(chances),
+        scores["novelty"].tolist() if decision.ranks_by_oddness else [None] * len(chances),
         ["" if row < 0 else names[row] for row in scores.get("duplicate_of", [-1] * len(names))],
         scores["cleared"].tolist() if "cleared" in scores else [None] * len(chances),
         scores.get(TAKEN, blank).astype(str).tolist(),
     )
-    for picture, digest, is_same, code, *rest in zip(now, digests, is_there, *columns, strict=True):
+    for picture, digest, is_same, *rest in zip(now, digests, is_there, *columns, strict=True):
         if is_same:
-            yield Prediction(picture, classes[code], *rest)
+            yield Prediction(picture, *rest)
         elif moved := next((p for p in source.copies(digest) if p not in taken), None):
             taken.add(moved)
-            yield Prediction(moved, classes[code], *rest)
+            yield Prediction(moved, *rest)
 
 
 def row_key(
@@ -99,6 +113,7 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
     """The titles, a row per prediction, and then the labelled pictures that have none."""
     records, own = held.ledger.records, _OwnColumns(held)
     pairs = [(p, records.get(p.picture)) for p in predictions]
+    as_shown = _label_as_shown(held)
     shown = {record for _, record in pairs if record}
     others = [
         record
@@ -116,7 +131,7 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
     yield ["file_name", "label", *titles, PICKED, row_keys.TITLE, *own.titles]
     for prediction, record in pairs:
         picture, answer, confidence, flag, group, oddness, original, is_cleared, taken = prediction
-        given = record.label if record else ""
+        given = as_shown(record.label) if record else ""
         label, picked = given or answer, record.picked if record else None
         figures = f"{confidence:.3f}" if confidence >= 0 else "", flag, str(group or "")
         key = row_key(held, picture, picture.name, label, bool(given), sizes[label])
@@ -133,7 +148,7 @@ def result_rows(held: Holdings, predictions: Iterable[Prediction]) -> Rows:
             *own.of(record),
         ]
     for name, record in _by_name(held, others):
-        label = record.label
+        label = as_shown(record.label)
         key = row_key(held, record.picture, name, label, bool(label), sizes[label])
         start = name, label, GIVEN if label else "", ""
         yield [*start, *[""] * (len(titles) - 2), record.picked or "", key, *own.of(record)]

@@ -1,6 +1,7 @@
 // The one way from a key or a click to a saved label. Only what the person has seen can get one.
 import { counted, hint } from "./dom.js";
 import { edit } from "./store.js";
+import { hasTags, toggled } from "./tags.js";
 
 // Nobody reacts to a picture sooner, so a quicker key was meant for the picture before.
 const TIME_TO_SEE = 250;
@@ -28,7 +29,7 @@ function isSeen() {
   return "seen" in document.body.dataset;
 }
 
-function send(view, { items, label, aside = [] }, isMeant) {
+function send(view, { items, label, of, words: said = label, aside = [] }, isMeant) {
   const visible = items.filter(({ image }) => !unloaded.has(image));
   if (!visible.length) return hint("That picture cannot be shown, so it cannot be labelled. Skip it.");
   aside = [...aside, ...items.filter((item) => !visible.includes(item))];
@@ -40,16 +41,18 @@ function send(view, { items, label, aside = [] }, isMeant) {
     set_aside: aside.map(({ image }) => image),
     epoch: view.epoch(),
     label,
+    of,
   };
-  const words = `${visible.length > 1 ? `${visible.length} as ` : ""}${label}${aside.length ? `, ${aside.length} set aside` : ""}`;
-  view.settle({ items: visible, label, aside }, edit("label", values, words, isMeant));
+  const words = `${visible.length > 1 ? `${visible.length} as ` : ""}${said}${aside.length ? `, ${aside.length} set aside` : ""}`;
+  view.settle({ items: visible, label, of, words: said, aside }, edit("label", values, words, isMeant));
 }
 
 /** A class was chosen. */
 export function give(view, label, isMeant) {
   const items = view.targets();
   if (!items.length) view.openClass?.(label, isMeant);
-  else if (isSeen()) send(view, { items, label }, isMeant);
+  else if (hasTags() && view.toggle) view.toggle(label, isMeant);
+  else if (isSeen()) send(view, hasTags() ? toggled(items, label) : { items, label }, isMeant);
 }
 
 export function accept(view) {

@@ -3,6 +3,7 @@ import { setAside } from "./acting.js";
 import { cells } from "./cells.js";
 import { byId, counted, percent, hint, write } from "./dom.js";
 import { edit, fetched, hasClass, store } from "./store.js";
+import { asLabel, hasTags, onlyOf } from "./tags.js";
 
 const OF_A_CLASS = ["sure", "doubtful", "given"];
 let list = { view: "sure" };
@@ -15,7 +16,8 @@ const isPredicted = () => list.view === "sure" || list.view === "doubtful";
 
 function note(item) {
   if (list.view === "given") return item.flag === "suspect" ? "suspect" : "";
-  if (item.label) return `✓ ${item.label}`;
+  if (item.label && !isPredicted()) return `✓ ${item.label}`;
+  if (item.tags && item.guess && !isPredicted()) return `${asLabel(item.tags)}?`;
   if (!item.guess || list.view === "group") return "";
   return isPredicted() ? percent(item.confidence) : `${item.guess}? ${percent(item.confidence)}`;
 }
@@ -63,7 +65,7 @@ export const browse = {
   },
   afterUndo: ({ label }) => (label ? browse.show({ view: "sure", key: label }) : browse.open()),
   epoch: () => epoch,
-  highlighted: () => (isOfClass() ? list.key : null),
+  highlighted: () => (isOfClass() ? [list.key] : []),
   current: cells.atCursor,
 
   targets: () => (cells.selected().length || list.view !== "group" ? cells.selected() : cells.open()),
@@ -74,7 +76,8 @@ export const browse = {
   },
   proposal() {
     const items = cells.unselected();
-    return items.length && (isPredicted() || list.view === "group") ? { items, aside: cells.selected(), label: isPredicted() && list.key } : null;
+    if (!items.length || !(isPredicted() || list.view === "group")) return null;
+    return { ...(hasTags() ? onlyOf(items, list.key) : { items, label: isPredicted() && list.key }), aside: cells.selected() };
   },
   askForName({ aside }) {
     setAside(browse, aside);
@@ -90,6 +93,7 @@ export const browse = {
   words() {
     const [n, selected] = [browse.proposal()?.items.length, cells.selected().length];
     const button = n && `${list.view === "group" ? "Name these" : "Accept"} ${n}${selected ? `, set ${selected} aside` : ""}`;
+    if (hasTags()) return [button, `${selected ? `A tag's key toggles it on the ${selected} selected` : "Select images to toggle a tag"}. Their other tags stay as they are.`];
     const idle = list.view === "group" ? "A class goes to all of these. Select any that differ." : "Select images with a click or Space, then choose their class.";
     return [button, selected ? `A class goes to the ${selected} selected.` : idle];
   },
@@ -107,7 +111,7 @@ export const browse = {
 function rename() {
   if (!isOfClass() || !list.key) return;
   const { given } = store.state.classes.find(({ name }) => name === list.key);
-  write(byId("delete"), `Delete it and its ${counted(given, "label")}`);
+  write(byId("delete"), hasTags() ? `Take it off ${counted(given, "image")}` : `Delete it and its ${counted(given, "label")}`);
   byId("new-name").value = list.key;
   byId("renaming").returnValue = "";
   byId("renaming").showModal();

@@ -1,6 +1,7 @@
 // The grid. It holds only as many images as fit the window, and they keep their places.
 import { showing } from "./acting.js";
 import { byId, element, picture, write } from "./dom.js";
+import { amend } from "./tags.js";
 import { zoom } from "./zoom.js";
 
 const GAP = 8;
@@ -86,13 +87,13 @@ export const cells = {
   },
 
   /** Shows an answer at once, and takes that back if it is not saved. Resolves to its outcome. */
-  async settle({ items, label, aside }, saving) {
+  async settle({ items, label, of, words, aside }, saving) {
     const [before, selected] = [entries.map(({ done }) => done), cells.selected()];
     const [mine, at] = [entries, cursor];
-    cells.mark(items, `✓ ${label}`);
+    cells.mark(items, `✓ ${words}`);
     cells.mark(aside, "set aside");
     const outcome = await saving;
-    if (outcome.isSaved) for (const item of items) item.label = label;
+    if (outcome.isSaved) for (const item of items) amend(item, { label, of });
     else if (mine === entries) {
       entries.forEach((one, index) => [...items, ...aside].includes(one.item) && (one.done = before[index]));
       cells.select(selected);

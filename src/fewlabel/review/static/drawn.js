@@ -41,7 +41,7 @@ function drawnView(purpose, own) {
       if (judged !== null && isStale) load();
     },
     epoch: () => epoch,
-    highlighted: () => null,
+    highlighted: () => [],
     current: cells.atCursor,
     targets: () => (cells.selected().length ? cells.selected() : cells.open().filter((item) => item === cells.atCursor())),
     async settle(answer, saving) {

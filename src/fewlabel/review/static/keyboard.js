@@ -2,6 +2,7 @@
 import { byId } from "./dom.js";
 import { KEYS } from "./sidebar.js";
 import { store } from "./store.js";
+import { hasTags } from "./tags.js";
 
 // A digit may be a class's key, or begin a name such as "10 ans". It is saved only if no more text
 // follows within this time, which is too short to have looked at the next image and answered.
@@ -38,6 +39,8 @@ export function setUpKeyboard({ choose, actionFor }) {
     // Option and AltGr type characters. Windows reports AltGr as Control with Alt.
     const isShortcut = metaKey || (ctrlKey && !altKey);
     const isText = !isShortcut && ([...key].length === 1 || key === "Dead" || key === "Process");
+    // Tags are toggled in quick succession, so there a digit after a digit is another key.
+    if (held && hasTags() && KEYS.includes(key)) release(true);
     if (held && isText && !event.repeat) {
       beginName(held.key);
       return release(false);

@@ -7,12 +7,12 @@ import { clear, measure } from "./drawn.js";
 import "./finishing.js";
 import { setUpKeyboard } from "./keyboard.js";
 import { setUpSidebar } from "./sidebar.js";
-import { single, suspects } from "./single.js";
+import { auditOfTags, single, suspects, whenTagsChange } from "./single.js";
 import { refresh, store, undo } from "./store.js";
 import { setUpZoom, zoom } from "./zoom.js";
 
 const VIEWS = { single, browse, suspects, measure, clear };
-const views = Object.values(VIEWS);
+const beside = (step) => Object.values(VIEWS)[Object.values(VIEWS).indexOf(view) + step];
 let view = Object.assign(single, { isOpen: true });
 
 function switchTo(chosen, open = chosen.open) {
@@ -54,8 +54,8 @@ const EVERYWHERE = {
   "Control+f": find,
   ".": () => view.current() && zoom(view.current()),
   "=": () => showLike(view.current()),
-  "[": () => switchTo(views[views.indexOf(view) - 1]),
-  "]": () => switchTo(views[views.indexOf(view) + 1]),
+  "[": () => switchTo(beside(-1)),
+  "]": () => switchTo(beside(1)),
   "/": () => byId("search").focus(),
 };
 const IN_A_GRID = {
@@ -75,6 +75,7 @@ const drawSidebar = setUpSidebar({
 });
 setUpKeyboard({ choose, actionFor: (key) => view.keys?.[key] ?? (view.resize && IN_A_GRID[key]) ?? EVERYWHERE[key] });
 setUpZoom({ showLike });
+whenTagsChange(drawSidebar);
 
 cells.onresize = () => view.resize?.();
 cells.onchange = () => {
@@ -85,7 +86,7 @@ cells.onchange = () => {
   byId("set-aside").disabled = !view.targets().length;
 };
 
-for (const [name, one] of Object.entries(VIEWS)) byId(`show-${name}`).onclick = () => switchTo(one);
+for (const name of Object.keys(VIEWS)) byId(`show-${name}`).onclick = () => switchTo(VIEWS[name]);
 byId("accept").onclick = byId("accept-page").onclick = EVERYWHERE.Enter;
 byId("like").onclick = EVERYWHERE["="];
 byId("skip").onclick = () => view.skip();
@@ -112,8 +113,16 @@ addEventListener("click", (event) => {
   hint("A double click counts once.");
 }, true);
 
+function useTags() {
+  VIEWS.measure = auditOfTags;
+  delete VIEWS.clear;
+  for (const node of document.querySelectorAll("[data-for]")) node.hidden = node.dataset.for !== "tags";
+  byId("search").placeholder = "Type a tag, new or known";
+}
+
 store.listeners.push(() => {
-  const { title, n_suspect } = store.state;
+  const { title, n_suspect, has_tags } = store.state;
+  if (has_tags && VIEWS.clear) useTags();
   document.title = `${title} · fewlabel`;
   write(byId("title"), title);
   write(byId("n-suspect"), n_suspect ? String(n_suspect) : "");

@@ -1,6 +1,7 @@
 // The classes with their type-ahead, and the accuracy. A row stays the same element while it lasts.
 import { byId, element, grouped, percent, write } from "./dom.js";
-import { store } from "./store.js";
+import { hasClass, store } from "./store.js";
+import { hasTags } from "./tags.js";
 
 export const KEYS = "1234567890";
 const search = byId("search");
@@ -11,8 +12,9 @@ const plain = (text) => text.normalize("NFC").toLowerCase().trim().split(/\s+/).
 const unaccented = (text) => plain(text).normalize("NFD").replace(/[\u0300-\u036f]/g, "");
 
 /** First what was typed, as a known class or a new one, and then the classes that hold that text. */
-function choices() {
-  const { classes } = store.state;
+function choices(marked) {
+  const unsaved = hasTags() ? marked.filter((name) => !hasClass(name)).map((name) => ({ name, given: 0, predicted: 0 })) : [];
+  const classes = [...store.state.classes, ...unsaved];
   const typed = search.value.trim();
   if (!typed) return classes;
   const same = (fold) => classes.filter(({ name }) => fold(name) === fold(typed));
@@ -22,9 +24,9 @@ function choices() {
   return [meant ?? { name: typed, isNew: true }, ...others];
 }
 
-function row(id, { key, name, count, isCurrent, act }) {
+function row(id, { key, name, count, isCurrent, isPressed = null, act }) {
   if (!rows.has(id)) rows.set(id, element("button", { className: "class" }, element("kbd"), element("span"), element("small", { title: "Yours + predicted" })));
-  const node = Object.assign(rows.get(id), { ariaCurrent: String(isCurrent), onclick: act });
+  const node = Object.assign(rows.get(id), { ariaCurrent: String(isCurrent), ariaPressed: isPressed === null ? null : String(isPressed), onclick: act });
   [key, name, count].forEach((text, index) => write(node.children[index], text));
   return node;
 }
@@ -39,8 +41,8 @@ function showFigures({ figures, classes, judged, version }) {
   const { accuracy } = figures ?? {};
   const [value, range] = accuracy ? figures.accuracy_text.split(/ (.*)/) : ["–"];
   write(byId("accuracy"), value);
-  write(byId("interval"), accuracy ? `right ${range}` : "no estimate yet");
-  write(byId("basis"), accuracy ? figures.basis : classes.length < 2 ? "Label images of two classes, and the model starts to learn." : "");
+  write(byId("interval"), accuracy ? `${hasTags() ? "of tags " : ""}right ${range}` : "no estimate yet");
+  write(byId("basis"), accuracy ? figures.basis : classes.length < 2 ? `${hasTags() ? "Tag two images differently" : "Label images of two classes"}, and the model starts to learn.` : "");
   byId("estimate").ariaBusy = String(judged < version);
   byId("point").hidden = byId("range").hidden = !accuracy;
   if (!accuracy) return;
@@ -63,12 +65,14 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
   function draw() {
     const { state } = store;
     const isTyping = Boolean(search.value.trim());
-    const classes = choices().map(({ name, place, given, predicted, isNew }, index) =>
+    const marked = highlighted();
+    const classes = choices(marked).map(({ name, place, given, predicted, isNew }, index) =>
       row(isNew ? "new" : `class ${name}`, {
         key: isNew ? "+" : (KEYS[place] ?? ""),
         name,
-        count: isNew ? "new class" : `${grouped(given)} + ${grouped(predicted)}`,
-        isCurrent: isTyping ? index === cursor : name === highlighted(),
+        count: isNew ? (hasTags() ? "new tag" : "new class") : `${grouped(given)} + ${grouped(predicted)}`,
+        isCurrent: isTyping ? index === cursor : marked.includes(name),
+        isPressed: hasTags() ? marked.includes(name) : null,
         act: () => pick(name),
       }),
     );
@@ -91,7 +95,7 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
     draw();
   };
   search.onkeydown = (event) => {
-    const [offered, isTyping] = [choices(), Boolean(search.value.trim())];
+    const [offered, isTyping] = [choices(highlighted()), Boolean(search.value.trim())];
     const step = isTyping && { ArrowDown: 1, ArrowUp: -1, Tab: event.shiftKey ? -1 : 1 }[event.key];
     if (event.isComposing) return;
     if (event.key === "Escape") leave();

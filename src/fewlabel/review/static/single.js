@@ -2,6 +2,7 @@
 import { seenAgain, setAside, showing } from "./acting.js";
 import { byId, captioned, element, percent, picture, hint, write } from "./dom.js";
 import { call, fetched, hasClass, store } from "./store.js";
+import { allOf, asLabel, hasTags } from "./tags.js";
 import { zoom } from "./zoom.js";
 
 const FIRST_SPOT_CHECK = 12;
@@ -11,6 +12,9 @@ const unsaved = new Set();
 let current = null;
 let epoch = 0;
 let burst = [];
+let chosenTags = new Set();
+let onChosen = () => {};
+export const whenTagsChange = (listener) => (onChosen = listener);
 
 function large(item) {
   if (!preloaded.has(item.image)) {
@@ -22,6 +26,7 @@ function large(item) {
 
 function show(item, question, whenNone) {
   [current, epoch, burst] = [item ?? null, store.state.epoch, []];
+  chosenTags = new Set(item?.tags);
   write(byId("question"), item ? question : "");
   write(byId("name"), item?.name ?? "");
   byId("stage").replaceChildren(item ? large(item) : element("p", { className: "muted" }, whenNone));
@@ -33,11 +38,24 @@ function show(item, question, whenNone) {
 
 function showProposal() {
   const label = current?.label ?? current?.guess;
-  byId("accept").hidden = !label;
+  byId("accept").hidden = !(hasTags() ? current : label);
   const together = burst.filter(({ isChosen }) => isChosen).length;
-  const words = current?.label ? `Keep ${label}` : `${label} · ${percent(current?.confidence)}`;
+  const tags = chosenTags.size ? `Save ${asLabel(chosenTags)}, and no other` : "Save with no tags";
+  const words = hasTags() ? tags : current?.label ? `Keep ${label}` : `${label} · ${percent(current?.confidence)}`;
   write(byId("accept-text"), together ? `${words}, for ${together + 1} frames` : words);
   for (const { node, isChosen } of burst) node.ariaPressed = String(isChosen);
+  onChosen();
+}
+
+/** Nothing is saved until Enter. A digit that turns out to begin a name is taken back. */
+async function toggleTag(tag, isMeant = true) {
+  const tags = chosenTags;
+  const flip = () => {
+    if (!tags.delete(tag)) tags.add(tag);
+    showProposal();
+  };
+  flip();
+  if (!(await isMeant)) flip();
 }
 
 function toggleBurst() {
@@ -91,19 +109,23 @@ function singleView(own) {
     },
     update() {
       if (!current) own.advance(true);
-      else if (epoch !== store.state.epoch || (current.guess && !hasClass(current.guess))) {
-        current.label ? view.open() : own.present({ ...current, guess: undefined });
+      else if (epoch !== store.state.epoch || (current.guess && !(current.tags ?? [current.guess]).every(hasClass))) {
+        current.label ? view.open() : own.present({ ...current, guess: undefined, tags: undefined });
       }
       own.prepare?.();
     },
     afterUndo: ({ item }) => (item && own.afterUndo ? own.afterUndo(item) : view.update()),
     epoch: () => epoch,
-    highlighted: () => current?.label ?? current?.guess,
+    highlighted: () => (hasTags() ? [...chosenTags] : [current?.label ?? current?.guess].filter(Boolean)),
+    toggle: toggleTag,
     current: () => current,
     targets: () => (current ? [current, ...burst.filter(({ isChosen }) => isChosen).map(({ item }) => item)] : []),
-    proposal: () => view.highlighted() && { items: view.targets(), label: view.highlighted() },
+    proposal() {
+      const [items, chosen] = [view.targets(), view.highlighted()];
+      return current && (hasTags() ? allOf(items, chosen) : chosen.length && { items, label: chosen[0] });
+    },
     async settle({ items, aside }, saving) {
-      const [item, all] = [current, [...items, ...aside]];
+      const [item, all] = [hasTags() ? { ...current, tags: [...chosenTags] } : current, [...items, ...aside]];
       for (const { image } of all) unsaved.add(image);
       own.advance(false);
       const { isSaved, isRefused, isWithdrawn } = await saving;
@@ -122,7 +144,8 @@ let isDrawing = false;
 const learning = {
   present(item) {
     const isCheck = item?.picked === "audit";
-    show(item, isCheck ? "Spot check: what is this?" : "What is this?", "Nothing is left to ask.");
+    const question = hasTags() ? "Which tags does this have?" : "What is this?";
+    show(item, isCheck ? `Spot check: ${question.toLowerCase()}` : question, "Nothing is left to ask.");
     if (item?.picked === "suggested") showBeside(item);
   },
   advance(isOpening) {
@@ -168,6 +191,25 @@ const checking = {
   },
 };
 
+// An audit of tags goes one by one, since each image needs all of its own.
+const AUDITED_AT_ONCE = 8;
+let audited = [];
+const auditing = {
+  present: (item) => show(item, `Which tags does this have? ${store.state.figures?.audit.text ?? ""}`, store.state.can_draw ? "There is nothing more to look at." : "Tag a few images first."),
+  async advance(isOpening) {
+    if (isOpening) audited = [];
+    if (audited.length) return auditing.present(audited.shift());
+    const turn = ++nLoads;
+    show(null, "", "");
+    const found = await fetched("draw", { purpose: "measure", n: AUDITED_AT_ONCE });
+    if (turn !== nLoads || !auditOfTags.isOpen || !found) return;
+    audited = found.images;
+    auditing.present(audited.shift());
+  },
+  skip: learning.skip,
+};
+
+export const auditOfTags = singleView(auditing);
 export const single = singleView(learning);
 export const suspects = singleView(checking);
 suspects.leave = () => passedOver.clear();

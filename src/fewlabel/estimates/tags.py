@@ -1,0 +1,65 @@
+"""The figures of a run with tags. Each tag is judged as two classes, absent and present."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.estimates.estimate import Estimate
+from fewlabel.estimates.evidence import Evidence
+from fewlabel.estimates.figures import Figures
+from fewlabel.estimates.mistakes import Bounds
+
+_POWER = 1.5
+
+
+def as_two_classes(chances: FloatArray, threshold: float) -> FloatArray:
+    """Moved just as far as it takes for the likelier of the two to be the answer."""
+    present = np.where(chances > threshold, chances.clip(min=0.5001), chances.clip(max=0.4999))
+    return np.column_stack([1 - present, present])
+
+
+@dataclass(kw_only=True)
+class TagEvidence(Evidence):
+    """`codes` is 0 for an image of which any tag is given. Accuracy is that of predicted tags."""
+
+    by_tag: list[Evidence]
+
+    @cached_property
+    def is_measured(self) -> bool:
+        return all(one.is_measured for one in self.by_tag)
+
+    @property
+    def accuracy(self) -> Estimate | None:
+        accuracy = self._estimate(self.overall.accuracy, (0,))
+        return None if np.isnan(accuracy.value) else accuracy
+
+    def per_class(self, figure: Bounds, group: int = 0) -> dict[str, Estimate]:
+        pairs = enumerate(zip(self.classes, self.by_tag, strict=True))
+        return {tag: one._estimate(figure, (group, column)) for column, (tag, one) in pairs}
+
+    def tally(self, groups: IntArray, n_groups: int) -> tuple[IntArray, IntArray]:
+        counts = np.array([one.tally(groups, n_groups) for one in self.by_tag])
+        given, predicted = counts[..., 1].transpose(1, 2, 0)
+        return given, predicted
+
+    def by_group(self, groups: IntArray, n_groups: int) -> Figures:
+        each = [one.by_group(groups, n_groups)[1:] for one in self.by_tag]
+        counts, recall, precision = (
+            Bounds(*figure) for figure in np.array(each)[..., 1].transpose(1, 2, 3, 0)
+        )
+        given, predicted = self.tally(groups, n_groups)
+        right = Bounds(*(np.nan_to_num(np.array(precision)) * (given + predicted) - given))
+        with np.errstate(invalid="ignore"):
+            accuracy = Bounds(*(part / predicted.sum(axis=1) for part in _summed(right)))
+        return Figures(accuracy, counts, recall, precision)
+
+
+def _summed(by_tag: Bounds) -> Bounds:
+    """Tags err on the same images, so their margins add more than in squares."""
+    value = by_tag.value.sum(axis=1)
+    below, above = (
+        (abs(end - by_tag.value) ** _POWER).sum(axis=1) ** (1 / _POWER) for end in by_tag[1:]
+    )
+    return Bounds(value, value - below, value + above)

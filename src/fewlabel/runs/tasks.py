@@ -1,0 +1,132 @@
+"""What a run learns from its labels: one class per image, or tags. Callers need not know which."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
+from fewlabel.errors import FewLabelError
+from fewlabel.files.schemes import ABSENT, TAGS, UNKNOWN, OneOf, marks_in
+from fewlabel.inference.decision import Decision, TagDecision
+from fewlabel.labels import UNLABELLED
+from fewlabel.methods.manifold.pool import Pool
+from fewlabel.methods.manifold.suggestions import choose, doubt_from, suggest_among
+from fewlabel.methods.protocol import Fit, Lesson, Method
+from fewlabel.methods.regions.classifier import classifier_on
+from fewlabel.methods.regions.focusing import Subjects
+from fewlabel.methods.tags.classifier import TagClassifier
+from fewlabel.runs.clearing import CrossFit
+
+
+class Guesses(NamedTuple):
+    """Arrays have a row per row of the pool."""
+
+    decision: Decision
+    probabilities: FloatArray
+    flags: NDArray[Any]
+    doubt: FloatArray
+    find_groups: Callable[[], IntArray]
+
+
+class Classing:
+    """`labels` are the distinct texts of the given labels, and a row's code is its place there."""
+
+    def __init__(self, labels: list[str]) -> None:
+        self.classes = labels
+
+    def can_guess(self) -> bool:
+        return len(self.classes) > 1
+
+    def fewest_labels(self, chosen: Method) -> int:
+        return chosen.fewest_classes
+
+    def method(self, chosen: Method) -> Method:
+        return chosen
+
+    def cross_fit(self, fit: Fit, fitted: IntArray, by_folds: CrossFit) -> CrossFit:
+        return by_folds
+
+    def guess(
+        self, pool: Pool, subjects: Subjects | None, codes: IntArray, model_led: IntArray
+    ) -> Guesses:
+        """As quickly as can be, for the page."""
+        model = classifier_on(pool, subjects).relabel(codes, model_led)
+        return Guesses(
+            decision=Decision(self.classes),
+            probabilities=model.label_distributions_,
+            flags=model.flags_,
+            doubt=doubt_from(pool, model.first_weights_),
+            find_groups=model.new_groups,
+        )
+
+    def suggest(self, pool: Pool, codes: IntArray, among: IntArray, n: int) -> IntArray:
+        return suggest_among(pool, codes, among, n, random_state=0)
+
+
+class Tagging(Classing):
+    """It is its own method too, since only it knows the tags behind each code."""
+
+    name, needs_pixels = "auto", False
+
+    def __init__(self, labels: list[str]) -> None:
+        self.classes = sorted({tag for label in labels for tag in TAGS.classes_in(label)})
+        marks = [[row.get(tag, ABSENT) for tag in self.classes] for row in map(marks_in, labels)]
+        # The last row serves the code of the unlabelled, which is -1.
+        self._marks = np.array([*marks, [UNKNOWN] * len(self.classes)], np.int8)
+
+    def can_guess(self) -> bool:
+        return bool(self.classes) and len(self._marks) > 2
+
+    def fewest_labels(self, chosen: Method) -> int:
+        return 2 if self.classes else len(self._marks)
+
+    def method(self, chosen: Method) -> Any:
+        if not self.can_guess():
+            raise FewLabelError(
+                'All tagged images have the same tags. Tag a few that differ, or write "none" for '
+                "some with no tag. `fewlabel suggest` helps to find them."
+            )
+        return self
+
+    def fit(self, lesson: Lesson) -> Fit:
+        pool = Pool.of(lesson.vectors, np.minimum(lesson.codes, 0), lesson.events)
+        model: Any = TagClassifier.on(pool).relabel(self._marks[lesson.codes], lesson.model_led)
+        return Fit(model, lesson.vectors, lesson.recipe)
+
+    def explain(self, fit: Fit) -> dict[str, IntArray]:
+        return {}
+
+    def cross_fit(self, fit: Fit, fitted: IntArray, by_folds: CrossFit) -> CrossFit:
+        """Each labelled image's answers without its label are known in closed form."""
+        model: Any = fit.classifier
+
+        def left_out(rows: IntArray, tested: BoolArray, unused: BoolArray) -> FloatArray:
+            chances = model.label_distributions_.copy()
+            chances[model.held_out_.rows] = model.held_out_.scores
+            return chances[np.searchsorted(fitted, rows)]
+
+        return left_out
+
+    def guess(
+        self, pool: Pool, subjects: Subjects | None, codes: IntArray, model_led: IntArray
+    ) -> Guesses:
+        model = TagClassifier.on(pool).relabel(self._marks[codes], model_led)
+        return Guesses(
+            decision=TagDecision(self.classes, model.thresholds_),
+            probabilities=model.label_distributions_,
+            flags=model.flags_,
+            doubt=model.doubt(),
+            find_groups=lambda: np.full(len(codes), UNLABELLED),
+        )
+
+    def suggest(self, pool: Pool, codes: IntArray, among: IntArray, n: int) -> IntArray:
+        doubt = np.ones(len(codes), np.float32)
+        if self.can_guess():
+            doubt = TagClassifier.on(pool).relabel(self._marks[codes]).doubt()
+        return choose(pool, codes, doubt, among, n, 0)
+
+
+def task_for(scheme: OneOf, labels: list[str]) -> Classing:
+    return (Tagging if scheme.has_tags else Classing)(labels)
