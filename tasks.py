@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PLAIN, FULL = ROOT / ".venv-plain", ROOT / ".venv"
+TOOLS = FULL / "tools"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -49,6 +50,13 @@ def install_browser() -> None:
         run(program(FULL, "playwright"), "install", "chromium")
 
 
+def install_s3_server() -> None:
+    """rclone, without which the tests of object storage are skipped. Debian 12's cannot serve."""
+    if shutil.which("micromamba") and not (TOOLS / "bin/rclone").exists():
+        command = ["micromamba", "create", "-qyp", str(TOOLS), "-c", "conda-forge", "rclone"]
+        subprocess.call(command)
+
+
 def demo() -> None:
     install(PLAIN, ".")
     run(program(PLAIN, "fewlabel"), "demo")
@@ -62,11 +70,13 @@ def test() -> None:
             install_browser()
         full.result()
     install_browser()
+    install_s3_server()
     run(program(FULL, "ruff"), "check", ".")
     run(program(FULL, "ruff"), "format", "--check", ".")
     run(program(FULL, "mypy"), "--platform", "linux")
     run(program(FULL, "lint-imports"))
     variables = {"OMP_NUM_THREADS": "1", "FEWLABEL_TEST_PLAIN": str(program(PLAIN, "python"))}
+    variables["PATH"] = os.pathsep.join([str(TOOLS / "bin"), os.environ["PATH"]])
     run(program(FULL, "pytest"), "--numprocesses", 2, "--dist", "loadfile", **variables)
 
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +19,7 @@ from fewlabel.runs.demo import write_example
 os.environ.update(
     ORT_DISABLE_TELEMETRY="1",
     HF_HUB_DISABLE_TELEMETRY="1",
+    AWS_EC2_METADATA_DISABLED="true",
     HF_DATASETS_OFFLINE="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
 )
@@ -39,10 +41,18 @@ def shared_cache(tmp_path_factory, worker_id):
     return folder
 
 
+@pytest.fixture(scope="session")
+def use_new_cache(shared_cache, example):
+    return partial(_use_new_cache, shared_cache)
+
+
 @pytest.fixture
-def fresh_cache(tmp_path, monkeypatch, shared_cache, example):
+def fresh_cache(tmp_path, monkeypatch, use_new_cache):
+    return use_new_cache(tmp_path / "cache", monkeypatch)
+
+
+def _use_new_cache(shared_cache, folder, monkeypatch):
     """A cache with no vectors. It borrows the converted network, which takes seconds to make."""
-    folder = tmp_path / "cache"
     folder.mkdir()
     shutil.copytree(shared_cache / "networks", folder / "networks", copy_function=os.link)
     with sqlite3.connect(folder / "vectors-1.sqlite") as db:

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -48,6 +49,11 @@ def copy_into(folder, paths):
 def run_command(*arguments, **options):
     command = [FEWLABEL, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def wait_until(condition, seconds=180):

@@ -15,7 +15,7 @@ from fewlabel.files.addresses import address_of
 from fewlabel.files.atomic import open_regular, replacing
 
 _SCHEME = "s3://"
-_TRIES, _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 5, 10, 30
+_RETRIES, _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 5, 10, 30
 
 
 class _Status(NamedTuple):
@@ -138,12 +138,14 @@ def _s3(settings: object) -> Any:
     """A client for each state of the `settings`, which it reads from the environment itself."""
     # Or it would ask the clouds' metadata address for a region and for credentials.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+        # Other servers than Amazon's may refuse an upload whose checksum trails its body.
+        os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
     from pyarrow import fs
 
     return fs.S3FileSystem(
-        endpoint_override=os.environ.get("AWS_ENDPOINT_URL_S3")
-        or os.environ.get("AWS_ENDPOINT_URL"),
+        endpoint_override=endpoint,
         connect_timeout=_SECONDS_TO_CONNECT,
         request_timeout=_SECONDS_OF_SILENCE,
-        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=_TRIES),
+        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=_RETRIES),
     )
