@@ -6,7 +6,9 @@ from collections.abc import Mapping
 class Progress:
     """Ignores everything. An interface overrides what it shows. Calls may come from any thread."""
 
-    def found(self, labels_per_class: Mapping[str, int], n_unlabelled: int) -> None:
+    def found(
+        self, per_class: Mapping[str, int], n_given: int, n_unlabelled: int, noun: str
+    ) -> None:
         """What the input holds, known before the long work starts."""
 
     def tell(self, message: str) -> None:

@@ -29,7 +29,7 @@ def _embedding_words(options: dict[str, Any]) -> list[object]:
     for name, flag in flags.items():
         if (value := options.get(name)) is not None:
             words += [flag, *value] if isinstance(value, list) else [flag, value]
-    return words + ["--exact"] * bool(options.get("exact"))
+    return words + [f"--{name}" for name in ("exact", "tags") if options.get(name)]
 
 
 def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None:
@@ -48,7 +48,8 @@ def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None
         for name, c in classes.items()
         if name in weakest
     ]
-    terminal.table(["class", "given", "predicted", "recall", "precision"], rows)
+    noun = "tag" if summary["has_tags"] else "class"
+    terminal.table([noun, "given", "predicted", "recall", "precision"], rows)
     if len(classes) > len(rows):
         terminal.say(f"  These are the weakest. All {len(classes)} are in {run / 'summary.json'}.")
     terminal.say(

@@ -65,12 +65,13 @@ class Terminal(Progress):
     def note(self, message: str) -> None:
         self._err.print(printable(message), style="yellow")
 
-    def found(self, labels_per_class: Mapping[str, int], n_unlabelled: int) -> None:
-        n_given = sum(labels_per_class.values())
-        images, classes = n_given + n_unlabelled, counted(len(labels_per_class), "class")
+    def found(
+        self, per_class: Mapping[str, int], n_given: int, n_unlabelled: int, noun: str
+    ) -> None:
+        images, classes = n_given + n_unlabelled, counted(len(per_class), noun)
         labelled = f"{n_given:,} labelled, in {classes}, and {n_unlabelled:,} not"
         self.say(f"Found {counted(images, 'image')}: {labelled if n_given else 'none labelled'}.")
-        if counts := [f"{name} ({count:,})" for name, count in labels_per_class.items()]:
+        if counts := [f"{name} ({count:,})" for name, count in per_class.items()]:
             self.say(f"  {some_of(counts, _CLASSES_LISTED)}")
 
     def advance(self, stage: str, done: int = 0, total: int | None = None) -> None:

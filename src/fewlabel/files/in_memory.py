@@ -92,14 +92,15 @@ def _of_dataset(dataset: Any) -> Listed:
     return Listed([str(row) for row in range(len(dataset))], find, False)
 
 
-def labels_of_dataset(dataset: Any, column: str | None) -> dict[str, str]:
+def labels_of_dataset(dataset: Any, column: str | None) -> dict[str, Any]:
     """By position. -1, which Hugging Face uses for no label, and None are left out."""
     title = column or "label"
     if title not in dataset.column_names:
         raise FewLabelError(
             f'The dataset has no column "{title}". Give labels by row number, or label_column.'
         )
-    names = getattr(dataset.features[title], "names", None)
+    feature = dataset.features[title]
+    names = getattr(getattr(feature, "feature", feature), "names", None)  # a list's, or its own
     values = dataset.select_columns([title]).with_format(None)[:][title]
     known = ((row, value) for row, value in enumerate(values) if value not in (None, -1))
-    return {str(row): names[value] if names else value for row, value in known}
+    return {str(row): np.array(names)[value].tolist() if names else value for row, value in known}

@@ -19,8 +19,10 @@ from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
 from fewlabel.inference.classifier import Calibration
 from fewlabel.inference.model import Model
+from fewlabel.inference.tags import TagCalibration
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.ledger import Ask, Ledger
+from fewlabel.runs.tag_evidence import tag_evidence
 
 Keys = NDArray[np.uint64]
 DRAWN = (Picked.RANDOM, Picked.AUDIT)
@@ -217,7 +219,9 @@ def evidence_of(
     cross_fitted: FloatArray | None = None,
 ) -> Evidence | None:
     """Without `cross_fitted`, the model has learned from none of these images' labels."""
-    if not isinstance(calibration := model.classifier.calibration, Calibration):
+    if isinstance(calibration := model.classifier.calibration, TagCalibration):
+        return tag_evidence(model.classes, calibration, probabilities, novelty, draws, cross_fitted)
+    if not isinstance(calibration, Calibration):
         return None
     rows, audit = np.flatnonzero(~draws.is_open), draws.audit
     labels = [draws.given.labels[draws.names[row]] for row in rows]

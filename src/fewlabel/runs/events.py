@@ -103,7 +103,7 @@ class Sharing:
     @classmethod
     def of(cls, events: IntArray | None, model: Model, chances: FloatArray) -> "Sharing | None":
         """None where the frames of an event mostly get different answers."""
-        if events is None or not model.is_calibrated:
+        if events is None or not isinstance(model.classifier.calibration, Calibration):
             return None
         answers, is_subject = chances.argmax(axis=1), np.ones(len(model.classes), np.float32)
         sizes = np.bincount(answers, minlength=len(is_subject))

@@ -38,6 +38,9 @@ def label(
         The table's columns, where their titles are not recognised.
     method : {"auto", "sthp", "hp", "cospace"}
         This and the rest are settings, which `out` remembers.
+    tags : bool
+        An image may have several labels: a list or "cars; trees" in one cell, where a tag that is
+        left out is absent and "trees?" is unknown, or a column per tag.
     adapt : bool
         False runs "sthp" and "hp" on the raw vectors, as published.
     rounds, trained_share : optional

@@ -177,7 +177,7 @@ class OpenRun:
         ]
         scheme, n_open = held.ledger.scheme, self.source.n_images - here.total()
         counts = Counter(name for label in here.elements() for name in scheme.classes_in(label))
-        progress.found(dict(sorted(counts.items())), n_open)
+        progress.found(dict(sorted(counts.items())), here.total(), n_open, scheme.noun)
         if absent:
             progress.tell(f"  and {counted(len(absent), 'label')} of pictures that are not there")
         return sorted({*here, *(record.label for record in absent)})

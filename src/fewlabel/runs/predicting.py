@@ -69,6 +69,7 @@ def predict(
         source, held = run.source, run.holdings
         if last_method is None and held.ledger.labelled():
             raise refusal
+        run.use_tags(model.decision.scheme.has_tags)
         if source.holds_vectors:
             require_nothing_to_embed(
                 source, {"weights": weights, "ray": None if source.is_sharded else ray}
@@ -105,9 +106,10 @@ def _examples_in(run: Path, model: Model, options: EmbeddingOptions) -> Teachers
     """A few of the pictures that the model learned from, if they are still there, to compare by."""
     with suppress(FewLabelError), open_run(run, None, {}, only_reads=True) as old:
         source, labels, names = old.source, old.holdings.given().learnable(), list[str]()
+        classes_in = model.decision.scheme.classes_in
         for label in model.classes if source.path.is_dir() else ():
-            own = [name for name in labels if labels[name] == label and name in source.rows]
-            names += own[:_EXAMPLES_PER_CLASS]
+            own = [name for name in labels if label in classes_in(labels[name])]
+            names += [n for n in own if n in source.rows and n not in names][:_EXAMPLES_PER_CLASS]
         if names:
             found = embed_named(source.path, names, {}, options, SILENT, model.recipe)
             return Teachers(

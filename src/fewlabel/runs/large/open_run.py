@@ -55,7 +55,7 @@ class ShardedRun(OpenRun):
             "--clear": settings.clear,
             "--detail fine": settings.detail == "fine",
             "--method cospace": settings.method == "cospace",
-            "--tags": getattr(settings, "tags", None),
+            "--tags": settings.tags,
             "--classes": getattr(settings, "classes", None),
             "Reading classes from subfolders": settings.class_folders or settings.class_level,
         }
@@ -63,6 +63,10 @@ class ShardedRun(OpenRun):
             raise FewLabelError(
                 f"{option} does not work on a pool in shards, as {source} is. {_ON_A_PART}"
             )
+
+    def use_tags(self, has_tags: bool) -> None:
+        self.settings = self.settings.changed({"tags": has_tags})
+        self.catch_up()
 
     def load(self, names: Collection[str] = ()) -> None:
         """Bring into memory the sample, every row that the journal knows, and `names`."""
