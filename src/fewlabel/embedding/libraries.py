@@ -45,12 +45,9 @@ def import_openvino() -> ModuleType:
 
 def import_ray() -> ModuleType:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault(
-        "RAY_BACKEND_LOG_LEVEL", "fatal"
-    )  # it logs "errors" of Ray Data's own use
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # fewlabel words failures itself
     try:
         import ray
-        import ray.data
     except ImportError:
         raise missing_extra("--ray", "ray") from None
     return ray
