@@ -11,7 +11,9 @@ from fewlabel.estimates.evidence import Evidence
 from fewlabel.estimates.figures import Figures
 from fewlabel.estimates.mistakes import Bounds
 
-_POWER = 1.5
+# Tags err on the same images, so their margins add by more than squares. With no audit they also
+# lean the same way: rare tags read up to 11 points too high, since people seek out examples.
+_POWER, _POWER_BELOW_UNAUDITED = 1.5, 1.2
 
 
 def as_two_classes(chances: FloatArray, threshold: float) -> FloatArray:
@@ -52,14 +54,14 @@ class TagEvidence(Evidence):
         given, predicted = self.tally(groups, n_groups)
         right = Bounds(*(np.nan_to_num(np.array(precision)) * (given + predicted) - given))
         with np.errstate(invalid="ignore"):
-            accuracy = Bounds(*(part / predicted.sum(axis=1) for part in _summed(right)))
+            accuracy = Bounds(
+                *(part / predicted.sum(axis=1) for part in _summed(right, self.is_measured))
+            )
         return Figures(accuracy, counts, recall, precision)
 
 
-def _summed(by_tag: Bounds) -> Bounds:
-    """Tags err on the same images, so their margins add more than in squares."""
-    value = by_tag.value.sum(axis=1)
-    below, above = (
-        (abs(end - by_tag.value) ** _POWER).sum(axis=1) ** (1 / _POWER) for end in by_tag[1:]
-    )
+def _summed(by_tag: Bounds, is_measured: bool) -> Bounds:
+    value, power = by_tag.value.sum(axis=1), _POWER if is_measured else _POWER_BELOW_UNAUDITED
+    below = np.linalg.norm(by_tag.value - by_tag.low, power, axis=1)
+    above = np.linalg.norm(by_tag.high - by_tag.value, _POWER, axis=1)
     return Bounds(value, value - below, value + above)

@@ -25,8 +25,8 @@ from fewlabel.methods.tags import odds
 from fewlabel.methods.tags.fits import Lenses
 
 _UNSURE_BELOW = 0.7
-# With a tenth of the rows spoiled, 0.03 finds a third of them and 0.06 half, among as many others.
-_SUSPECT_BELOW = 0.05
+# With a tenth of the rows spoiled, this finds a third of them. 0.06 finds half, and as many others.
+_SUSPECT_BELOW = 0.03
 # A fit to the pool's own answers gains up to a point at this share, and at 1 loses 5 on defects.
 _SELF_TRAINED = 0.4
 _FEWEST_ABSENT, _FEWEST_UNLABELLED, _LEAST_DOUBT = 3, 30, 0.02
@@ -78,7 +78,7 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
         # Guesses that were accepted in bulk sharpen the order of the rows, and not the confidence.
         taught = np.where(teaching[:, None], marks, UNKNOWN)
         taught = np.where((taught == PRESENT).any(axis=0), taught, marks)
-        lenses = Lenses(pool.sampled)
+        lenses = Lenses.of(pool.sampled)
         first = whole = lenses.fit(views, _with_some_absent(taught), bursts)
         if not teaching.all():
             whole = lenses.fit(views, _with_some_absent(marks), bursts)

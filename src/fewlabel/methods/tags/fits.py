@@ -43,6 +43,13 @@ class Lenses:
             self._damped(sample.without_scenes, 1e-9),
         ]
 
+    @classmethod
+    def of(cls, sample: Sample) -> "Lenses":
+        """They take longer than a fit, and so are kept with the sample, as its moments are."""
+        if "lenses" not in vars(sample):
+            vars(sample)["lenses"] = cls(sample)
+        return vars(sample)["lenses"]
+
     def fit(self, views: FloatArray, marks: IntArray, bursts: IntArray) -> TagFit:
         """`marks` has shape (n_rows, n_tags), and each tag is known for some row."""
         centred, n_tags = views - self._sample.mean, marks.shape[1]

@@ -8,7 +8,7 @@ from fewlabel.arrays import FloatArray
 # The log odds are a line over the score less a half: its slope, and then its intercept.
 # One tag has too few labels to set its own, so it starts from all tags' line, and that from this.
 _USUAL_LINE = np.array([[8.0, 0.3]])
-_SPREAD_OF_POOLS, _SPREAD_OF_TAGS = np.array([3.0, 1.0]), np.array([3.0, 0.7])
+_SPREAD_OF_POOLS, _SPREAD_OF_TAGS = np.array([3.0, 1.0]), np.array([2.0, 0.7])
 _LEAST_SLOPE, _NEWTON_STEPS = 0.5, 12
 # Below this, most images that a threshold would add are wrong.
 _LEAST_THRESHOLD = 0.25
@@ -22,8 +22,13 @@ def platt_lines(scores: FloatArray, targets: FloatArray, votes: FloatArray) -> F
     """Platt's scaling, shape (n_tags, 2). The arguments have shape (n_rows, n_tags)."""
     pooled = (part.reshape(-1, 1) for part in (scores, targets, votes))
     shared = fit_lines(*pooled, start=_USUAL_LINE, spread=_SPREAD_OF_POOLS)
-    start = shared.repeat(scores.shape[1], axis=0)
-    return fit_lines(scores, targets, votes, start=start, spread=_SPREAD_OF_TAGS)
+    # A tag's line turns about its usual score. About a half, a flatter one would make it commoner.
+    shift = scores.mean(axis=0) - 0.5
+    start = np.c_[np.full(len(shift), shared[0, 0]), log_odds(0.5 + shift, shared)]
+    slopes, at_usual = fit_lines(
+        scores - shift, targets, votes, start=start, spread=_SPREAD_OF_TAGS
+    ).T
+    return np.c_[slopes, at_usual - slopes * shift]
 
 
 def fit_lines(
