@@ -83,7 +83,7 @@ class Terminal(Progress):
                 self._bar.start()
             [task] = self._bar.tasks
             self._bar.update(task.id, completed=done)
-            status = f"{done:,} of {total:,}" if total else ""
+            status = f"{done:,} of {total:,}" if total else f"{done:,}" if done else ""
             if task.time_remaining:
                 status += f", {timedelta(seconds=task.time_remaining)} left"
             self._bar.update(task.id, status=status)

@@ -15,6 +15,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from fewlabel.errors import FewLabelError
+from fewlabel.files.addresses import address_of
 
 _PARTIAL = ".fewlabel-partial"
 _IS_WINDOWS = os.name == "nt"
@@ -146,6 +147,8 @@ def copy_aside(path: Path, tag: str) -> Path:
 
 def require_writable(folder: Path, cure: str = "Choose another --out.") -> None:
     """Make `folder` and write to it, so that a wrong one is found before the long work."""
+    if address := address_of(folder):
+        raise FewLabelError(f"Cannot write to {address}: only vectors go to object storage. {cure}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (probe := _hidden_in(folder)).write_bytes(b"probe")

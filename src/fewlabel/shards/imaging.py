@@ -6,6 +6,7 @@ so a kill loses only those that were unfinished. The listing is compared with th
 
 import secrets
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -22,7 +23,7 @@ import pyarrow.parquet as pq
 
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.cluster import Cluster, lasting_embedder
-from fewlabel.embedding.embedder import Embedder
+from fewlabel.embedding.embedder import Embedder, Find
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.errors import FewLabelError, counted
 from fewlabel.files.atomic import locked, remove_leftovers, require_writable
@@ -258,9 +259,31 @@ def _on_worker(
     return _embed(images, lasting_embedder(options, recipe, n_cores, False), job)
 
 
+@contextmanager
+def _finding(images: Place, names: list[str]) -> Iterator[Find]:
+    """From object storage, files are fetched ahead and side by side, since each is a long wait."""
+    if not images.is_remote:
+        yield partial(image_in, images)
+        return
+    fetched, lock = dict[str, AnyImage](), threading.Lock()
+    with closing(threaded_map(partial(image_in, images), names, REQUESTS_AT_ONCE)) as contents:
+        coming = zip(names, contents, strict=False)
+
+        def find(name: str) -> AnyImage:
+            with lock:
+                while name not in fetched and (pair := next(coming, None)):
+                    fetched.update([pair])
+                if name in fetched:
+                    return fetched.pop(name)
+            return image_in(images, name)  # another thread has met a failure
+
+        yield find
+
+
 def _embed(images: Place, embedder: Embedder, job: _Job) -> Outcome:
     names = list(job.stamps)
-    outcomes = {names[n]: one for n, one in embedder.outcomes(partial(image_in, images), names)}
+    with _finding(images, names) as find:
+        outcomes = {names[place]: one for place, one in embedder.outcomes(find, names)}
     read = {name: one for name, one in outcomes.items() if not isinstance(one, str)}
     if read:
         columns = {

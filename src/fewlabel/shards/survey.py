@@ -31,8 +31,9 @@ from fewlabel.shards.store import (
 ROLE, _PRIORITY = "role", "priority"
 # The fit takes 10,000 anchors at most, so more rows than twice that would only dilute the rare.
 N_FITTED, N_RARE, N_SET_ASIDE = 20_000, 1_000, 10_000
-# A row's distance from its third nearest landmark stays large if its class has one or two.
-_N_LANDMARKS, _NEAREST = 512, 3
+# Four times as many as 512 found two to four times the rows of a class that was held back. They
+# cost a fifth of what the model's anchors do.
+_N_LANDMARKS = 2048
 
 
 class Role(IntEnum):
@@ -47,6 +48,11 @@ class Survey:
     """With the columns `shard` and `role`. A pool that is small enough is all `FITTED`."""
     shard_keys: list[int]
     """Of 32 bits. A shard keeps its key while it keeps its names, wherever it lies."""
+
+
+def edition() -> str:
+    """It changes with anything here that changes which rows are drawn."""
+    return f"1 {N_FITTED} {N_RARE} {N_SET_ASIDE} {_N_LANDMARKS}"
 
 
 def share_set_aside(n_rows: int) -> float:
@@ -103,7 +109,7 @@ def _drawn_in(
 
 
 def _remoteness(rows: FloatArray, landmarks: FloatArray) -> FloatArray:
-    return nearest(rows, landmarks, _NEAREST)[1][:, -1]
+    return nearest(rows, landmarks, 1)[1][:, 0]
 
 
 def _rare(store: Store, usual: FloatArray, fitted: float, set_aside: float) -> pa.Table:

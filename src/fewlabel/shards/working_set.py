@@ -35,9 +35,7 @@ def cache_folder_for(place: Place) -> Path:
 class WorkingSet:
     def __init__(self, store: Store) -> None:
         self.store, self._folder = store, cache_folder_for(store.place)
-        self._edition = (
-            f"{store.fingerprint} {survey.N_FITTED} {survey.N_RARE} {survey.N_SET_ASIDE}"
-        )
+        self._edition = f"{store.fingerprint} {survey.edition()}"
         if kept := self._recall("survey"):
             self.survey = Survey(*kept)
         else:
