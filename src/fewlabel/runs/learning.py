@@ -134,7 +134,7 @@ def learn(
         folds = (draws.keys % N_FOLDS).astype(int)
         return learner.cross_fit(codes[fitted], rows, folds=folds, tested=tested, unused=unused)
 
-    _judge(result, draws, task.cross_fit(fit, fitted, cross_fit), goal)
+    _judge(result, draws, task.cross_fit(result, cross_fit), goal)
     progress.advance("Summing up")
     result.summary = summarise(result, method.name)
     return result

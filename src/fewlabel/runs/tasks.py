@@ -18,6 +18,7 @@ from fewlabel.methods.regions.classifier import classifier_on
 from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.methods.tags.classifier import TagClassifier
 from fewlabel.runs.clearing import CrossFit
+from fewlabel.runs.result import Result
 
 
 class Guesses(NamedTuple):
@@ -45,7 +46,7 @@ class Classing:
     def method(self, chosen: Method) -> Method:
         return chosen
 
-    def cross_fit(self, fit: Fit, fitted: IntArray, by_folds: CrossFit) -> CrossFit:
+    def cross_fit(self, result: Result, by_folds: CrossFit) -> CrossFit:
         return by_folds
 
     def guess(
@@ -98,14 +99,15 @@ class Tagging(Classing):
     def explain(self, fit: Fit) -> dict[str, IntArray]:
         return {}
 
-    def cross_fit(self, fit: Fit, fitted: IntArray, by_folds: CrossFit) -> CrossFit:
+    def cross_fit(self, result: Result, by_folds: CrossFit) -> CrossFit:
         """Each labelled image's answers without its label are known in closed form."""
-        model: Any = fit.classifier
 
         def left_out(rows: IntArray, tested: BoolArray, unused: BoolArray) -> FloatArray:
-            chances = model.label_distributions_.copy()
-            chances[model.held_out_.rows] = model.held_out_.scores
-            return chances[np.searchsorted(fitted, rows)]
+            chances, held_out = result.probabilities[rows], result.held_out
+            assert held_out is not None
+            _, places, among = np.intersect1d(rows, held_out.rows, return_indices=True)
+            chances[places] = held_out.scores[among]
+            return chances
 
         return left_out
 

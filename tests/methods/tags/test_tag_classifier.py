@@ -50,7 +50,9 @@ def test_a_saved_classifier_answers_as_before(traits, tmp_path):
     np.testing.assert_allclose(model.predict_proba(X[:300]), model.label_distributions_, atol=1e-3)
 
 
-@pytest.mark.parametrize("y", [[0, 1, 0], [[2], [0], [1]], [[0], [0], [-1]], [[1]], [["a"]] * 3])
+@pytest.mark.parametrize(
+    "y", [[0, 1, 0], [[2], [0], [1]], [[0], [0], [-1]], [[1], [-1], [-1]], [[1]], [["a"]] * 3]
+)
 def test_what_is_no_table_of_tags_is_refused(y):
     with pytest.raises(FewLabelError):
         TagClassifier().fit(np.eye(3), y)

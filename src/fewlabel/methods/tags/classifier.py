@@ -73,6 +73,8 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
         marks, views, bursts = all_marks[rows], pool.views_of(rows), pool.bursts_among(rows)
         if (lacking := ~(marks == PRESENT).any(axis=0)).any():
             raise FewLabelError(f"No row has the tag {self.classes_[lacking][0]}. Give it to one.")
+        if len(rows) < 2:
+            raise FewLabelError("Only one row is tagged. Tag a few more, that differ from it.")
         usable, teaching = evidence_among(model_led, np.zeros(len(all_marks), int), rows)
 
         # Guesses that were accepted in bulk sharpen the order of the rows, and not the confidence.
