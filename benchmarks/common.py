@@ -68,3 +68,15 @@ def measured(*arguments):
     command, start = [Path(sys.executable).with_name("fewlabel"), *arguments], time.perf_counter()
     kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", code, *command]))
     return f"{time.perf_counter() - start:.1f} s, {kilobytes / 1e6:.1f} GB"
+
+
+def write_shards(folder, X, n_files):
+    """Each row is named by its number."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    folder.mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(X)), n_files)):
+        vectors = pa.FixedSizeListArray.from_arrays(X[rows].ravel(), X.shape[1])
+        table = pa.table({"file_name": rows.astype(str), "vector": vectors})
+        pq.write_table(table, folder / f"{number:04}.parquet", use_dictionary=False)

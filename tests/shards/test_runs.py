@@ -17,7 +17,9 @@ from fewlabel.cli.app import main
 from fewlabel.estimates.evidence import Evidence
 from fewlabel.estimates.weights import weigh
 from fewlabel.progress import Progress
+from fewlabel.review import answering
 from fewlabel.runs.large.answering import Answering
+from fewlabel.runs.open_run import open_run
 
 
 @pytest.fixture(scope="module")
@@ -185,13 +187,29 @@ def test_a_class_of_one_in_ten_thousand_is_sampled_suggested_and_learned(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "setting", [{"clear": "kind 0"}, {"method": "cospace"}, {"detail": "fine"}, {"class_level": 1}]
+    "setting",
+    [
+        {"clear": "kind 0"},
+        {"method": "cospace"},
+        {"detail": "fine"},
+        {"class_level": 1},
+        {"tags": True},
+    ],
 )
 def test_what_cannot_speak_for_the_pool_is_refused(pool, run, setting):
     before = run.settings
-    with pytest.raises(FewLabelError, match=r"pool in shards|already holds vectors"):
+    with pytest.raises(FewLabelError, match=r"pool in shards|already holds vectors|one class"):
         label(pool.folder, out=run, **setting)
     assert run.settings == before
+
+
+def test_the_page_cannot_switch_clearing_on(pool, run):
+    with open_run(run, None, {}) as opened:
+        with pytest.raises(FewLabelError, match="--clear does not work"):
+            answering.Answering(
+                SimpleNamespace(run=opened, change=lambda edit: edit(None))
+            ).set_goal("kind 0", 0.1)
+        assert opened.goal() is None
 
 
 ROWS = {"file_name": ["c", "d"], "vector": [[1.0, 2.0], [2.0, 1.0]]}

@@ -36,7 +36,7 @@ class EmbeddingOptions:
     exact : bool
         Compute in float32, with no 8- or 16-bit products. That takes two to five times as long.
     ray : str, optional
-        The address of a Ray cluster to embed on. Its machines must see the images at the same path.
+        The address of a Ray cluster to work on. Its machines must see the images at the same path.
     """
 
     backbone: str = DEFAULT_BACKBONE

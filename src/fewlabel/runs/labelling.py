@@ -28,6 +28,8 @@ def label(
         A folder of images or a vectors file; a list of paths, bytes, PIL images or arrays; what
         `embed` gave; or a Hugging Face dataset, whose `label` column serves if `labels` is None.
         A path is named as it was given, and any other image by its position, from "0".
+        Parquet files, an `s3://` address and a folder of over five million images are a pool in
+        shards. Its result has the same figures, and reads its rows lazily: see its `batches`.
     labels : path, DataFrame, dict or Run, or a list of these, optional
         Tables, labels by file name, or other runs. They add to what `out` holds.
     out : path, optional

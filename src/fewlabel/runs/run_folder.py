@@ -5,12 +5,13 @@ import os
 import zipfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewlabel.errors import FewLabelError
+from fewlabel.errors import FewLabelError, missing_extra
 from fewlabel.files.atomic import replacing
 from fewlabel.files.sheets import as_text, write_csv
 
@@ -96,7 +97,14 @@ def read_summary(run: Path) -> dict[str, Any]:
 
 def is_sharded(run: Path) -> bool:
     """Whether its last result was for a pool in shards."""
-    return "sharded" in read_summary(run)
+    if found := "sharded" in read_summary(run):
+        require_parquet()
+    return found
+
+
+def require_parquet() -> None:
+    if not find_spec("pyarrow"):
+        raise missing_extra("A pool in shards or on object storage", "parquet")
 
 
 def read_scores(run: Path) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -18,7 +17,7 @@ from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.embedder import Find, digest_of
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import embed_named, with_cache
-from fewlabel.errors import FewLabelError, missing_extra
+from fewlabel.errors import FewLabelError
 from fewlabel.files.addresses import address_of
 from fewlabel.files.atomic import require_writable, stamp_of
 from fewlabel.files.folders import NoImages, find_images
@@ -27,6 +26,7 @@ from fewlabel.files.in_memory import listed
 from fewlabel.files.sheets import MAX_ROWS
 from fewlabel.files.vectors import DIGEST_LENGTH, Embeddings, Recipe, read_vectors
 from fewlabel.progress import SILENT, Progress
+from fewlabel.runs.run_folder import require_parquet
 from fewlabel.threads import threaded_map
 
 if TYPE_CHECKING:
@@ -230,8 +230,7 @@ class Source:
 
 
 def sharded(path: Path, progress: Progress, of_vectors: bool | None) -> "ShardedSource":
-    if not find_spec("pyarrow"):
-        raise missing_extra("Parquet, object storage or a pool of millions", "parquet")
+    require_parquet()
     from fewlabel.runs.large.source import ShardedSource
 
     return ShardedSource.at(path, progress, of_vectors)

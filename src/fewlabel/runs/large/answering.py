@@ -28,6 +28,7 @@ from fewlabel.shards.store import (
 
 PROBABILITIES = "probabilities"
 COLUMNS = (NAME, "label", *RESULT_COLUMNS, ODDNESS, PICKED, PROBABILITIES)
+_REPEATING = ["label", "source", "predicted", "flag", PICKED]
 NOTES = pa.schema(
     {NAME: "string", "label": "string", PICKED: "string", "flag": "string", "new_group": "int32"}
 )
@@ -63,7 +64,10 @@ class Answering:
         if part.file and not part.file.exists():
             batches = self._answers(part)
             first = next(batches)
-            with replacing(part.file) as partial, pq.ParquetWriter(partial, first.schema) as writer:
+            with (
+                replacing(part.file) as partial,
+                pq.ParquetWriter(partial, first.schema, use_dictionary=_REPEATING) as writer,
+            ):
                 writer.write_table(first)
                 for rows in batches:
                     writer.write_table(rows)

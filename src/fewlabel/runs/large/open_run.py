@@ -26,7 +26,6 @@ from fewlabel.runs.result import Result
 from fewlabel.shards.survey import Role
 
 MAX_NAMED_ROWS = 100_000  # they stay in memory, and their records in the journal
-_ON_A_PART = "Leave it out, or use it on a part of the pool."
 
 
 @dataclass
@@ -41,32 +40,37 @@ class ShardedRun(OpenRun):
         return self.holdings.source
 
     def remember(self) -> None:
-        super().remember()
-        if (place := self.source.place).is_remote:
-            manifest = self.holdings.manifest
-            manifest.images, manifest.images_from_here = str(place), ""
-            if self.folder:
-                manifest.write(self.folder)
+        """Every change of settings comes through here, the page's too."""
+        self._refuse_what_needs_the_whole_pool()
+        if not (place := self.source.place).is_remote:
+            super().remember()
+            return
+        manifest = self.holdings.manifest
+        manifest.images, manifest.images_from_here = str(place), ""
+        manifest.settings = self.settings.remembered()
+        if self.folder:
+            manifest.write(self.folder)
 
-    def catch_up(self) -> None:
-        """`load` does that. Here only what cannot work is refused, before any long work."""
-        settings, source = self.settings, self.source
-        refused = {
-            "--clear": settings.clear,
-            "--detail fine": settings.detail == "fine",
-            "--method cospace": settings.method == "cospace",
-            "--tags": settings.tags,
-            "--classes": getattr(settings, "classes", None),
-            "Reading classes from subfolders": settings.class_folders or settings.class_level,
+    def _refuse_what_needs_the_whole_pool(self) -> None:
+        chosen, self.settings = self.settings, replace(self.settings, clear="")
+        cures = {
+            ("--clear", 'Give --clear "".'): chosen.clear,
+            ("--detail fine", "Give --detail frame."): chosen.detail == "fine",
+            ("--method cospace", "Give --method auto."): chosen.method == "cospace",
+            ("--tags", "Give each image one class, in a new run."): chosen.tags,
+            ("--classes", 'Give --classes "", and some labels.'): getattr(chosen, "classes", None),
+            (
+                "Reading classes from subfolders",
+                "Give --labels, in a new run.",
+            ): chosen.class_folders or chosen.class_level,
         }
-        for option in filter(refused.get, refused):
+        for option, cure in filter(cures.get, cures):
             raise FewLabelError(
-                f"{option} does not work on a pool in shards, as {source} is. {_ON_A_PART}"
+                f"{option} does not work on a pool in shards, as {self.source} is. {cure}"
             )
 
-    def use_tags(self, has_tags: bool) -> None:
-        self.settings = self.settings.changed({"tags": has_tags})
-        self.catch_up()
+    def catch_up(self) -> None:
+        """`load` does that, once the rows are there."""
 
     def load(self, names: Collection[str] = ()) -> None:
         """Bring into memory the sample, every row that the journal knows, and `names`."""
