@@ -33,7 +33,6 @@ class Showing:
             for label, n in Counter(session.given.labels.values()).items():
                 counts.update(dict.fromkeys(scheme.classes_in(label), n))
             places, set_aside = session.preferences.places, session.source.set_aside
-            of_whole = f" (a sample of its {session.source.n_images:,} images)"
             at_random = (
                 image
                 for image in map(int, background.random_order)
@@ -41,7 +40,9 @@ class Showing:
                 if image not in background.unreadable and names[image] not in set_aside
             )
             return {
-                "title": session.source.path.resolve().name + of_whole * session.source.is_sharded,
+                "title": session.source.path.resolve().name,
+                "is_sharded": session.source.is_sharded,
+                "n_in_pool": session.source.n_images,
                 "has_tags": scheme.has_tags,
                 "n_images": len(names),
                 "n_embedded": min(background.n_embedded, len(names) - (not background.complete)),

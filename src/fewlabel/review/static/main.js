@@ -123,6 +123,7 @@ function useTags() {
 store.listeners.push(() => {
   const { title, n_suspect, has_tags } = store.state;
   if (has_tags && VIEWS.clear) useTags();
+  if (store.state.is_sharded) byId("show-clear").hidden = delete VIEWS.clear;
   document.title = `${title} · fewlabel`;
   write(byId("title"), title);
   write(byId("n-suspect"), n_suspect ? String(n_suspect) : "");

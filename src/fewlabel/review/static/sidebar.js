@@ -86,7 +86,8 @@ export function setUpSidebar({ choose, highlighted, showGroup }) {
     byId("completing").hidden = !isTyping || classes.length < 2;
     if (isTyping) classes[cursor]?.scrollIntoView({ block: "nearest" });
     const reading = state.n_embedded < state.n_images ? ` Reading: ${percent(state.n_embedded / state.n_images)}.` : "";
-    write(byId("counts"), `You labelled ${grouped(state.n_labelled)} of ${grouped(state.n_images)}.${reading}`);
+    const sample = state.n_images < state.n_in_pool ? "a sample of " : "";
+    write(byId("counts"), `You labelled ${grouped(state.n_labelled)} of ${sample}${grouped(state.n_images)}.${reading}`);
     showFigures(state);
   }
 
