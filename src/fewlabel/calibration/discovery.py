@@ -1,54 +1,103 @@
-"""Gathering rows that are unlike every labelled class into groups that may be new classes."""
+"""Gathering rows into groups that may be classes with no label yet, for every method.
 
-from collections.abc import Callable
+The pool and its labels are clustered together. A branch of that tree with no label in it is a new
+class if it is too large for the labels to have missed by chance, or lies far from them. So a class
+is found even where no single row of it is strange, as when it lies between others.
+
+The tuned numbers are from `benchmarks/discovery.py`, with other seeds.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import ClusterNode, leaves_list, linkage, to_tree
 from scipy.spatial.distance import squareform
 
-from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.arrays import FloatArray, IntArray, squared_lengths
 from fewlabel.inference.classifier import Calibration
 from fewlabel.neighbours.graphs import averaging
+from fewlabel.neighbours.sampling import thinned_by_class
 from fewlabel.neighbours.search import nearest
 
 NO_GROUP = -1
-_MAX_ROWS, _MAX_REFERENCES, _MIN_GROUP = 3000, 4000, 8
-# Squared distances, as shares of the usual one between two labelled classes.
-_STRANGE, _GROUP_WIDTH, _GROUP_STRANGE = 0.2, 0.45, 0.3
-_MISSED_LABELS = 1.5
-_MAX_CANDIDATES = 30_000
+_MIN_GROUP = 8
+# These bound the work.
+_MAX_CANDIDATES, _MAX_SAMPLE, _MAX_BACKDROP, _MAX_LABELS = 30_000, 3000, 1000, 1000
+# Labels drawn this far toward their class's mean lose their quirks.
+_TOWARD_CLASS_MEAN = 0.6
+# Distances are squared, and are shares of the usual one between two labelled classes. A branch is
+# new where distance * missed labels ** 0.6 is over 0.42, which leaves about 97% of a pool alone
+# when no class is new. Past 4 missed labels, the likelier cause is an uneven choice of labels.
+_SIZE_POWER, _NEW_ABOVE, _MOST_MISSED = 0.6, 0.42, 4
+# Halves whose means are further apart are two groups. Less breaks up classes that are spread out.
+_GROUP_WIDTH = 0.2
+# A saved model draws rows toward the classes that it knows, which pulls a new class apart.
+_GROUP_WIDTH_UNFITTED = 0.45
+# As a share of its variance. The mean of 6 labels is off by a sixth of that through noise alone.
+_LEAST_OFFSET = 0.4
+# A smaller part of a new branch must be new by itself.
+_LEAST_MISSED = 0.5
 
 
-def find_groups(
-    rows: FloatArray, labelled: FloatArray, codes: IntArray, n_unlabelled: int
+class _Branch(NamedTuple):
+    """Of Ward's tree. Its rows lie side by side in the order of the tree's leaves."""
+
+    node: ClusterNode
+    rows: IntArray
+
+    @classmethod
+    def root(cls, positions: FloatArray) -> "_Branch":
+        squares, products = squared_lengths(positions), positions @ positions.T
+        distances = squareform(squares + squares[:, None] - 2 * products, checks=False)
+        merges = linkage(np.sqrt(np.maximum(distances, 0)), "ward")
+        return cls(to_tree(merges), leaves_list(merges))
+
+    def width(self) -> float:
+        """The squared distance between the means of its halves."""
+        node = self.node
+        return node.dist**2 * node.count / (2 * node.left.count * node.right.count)
+
+    def largest(self, holds: Callable[["_Branch"], bool]) -> Iterator["_Branch"]:
+        """The largest branches within it for which `holds`, if they are enough for a group."""
+        waiting = [self]
+        while waiting:
+            if len((branch := waiting.pop()).rows) < _MIN_GROUP:
+                continue
+            if holds(branch):
+                yield branch
+            else:
+                left, right = branch.node.left, branch.node.right
+                waiting += map(_Branch, (left, right), np.split(branch.rows, [left.count]))
+
+
+def _find_groups(
+    sample: FloatArray, shares: FloatArray, labelled: FloatArray, codes: IntArray, width: float
 ) -> IntArray:
-    """A group number for each unlabelled row, from 0 for the largest group, or `NO_GROUP`.
-
-    `labelled` are the labelled rows, and `codes` their classes.
-    """
-    groups, step = np.full(len(rows), NO_GROUP), 1 + len(labelled) // _MAX_REFERENCES
-    labelled, codes = labelled[::step], np.unique(codes[::step], return_inverse=True)[1]
-    if len(rows) < _MIN_GROUP or not codes.any():
-        return groups
+    """A group per row of `sample`. `shares` is the part of the pool that each stands for."""
     apart = _distance_between_classes(labelled, codes)
-    strangeness = nearest(rows, labelled, 1)[1][:, 0] / apart
-    strange = np.flatnonzero(strangeness > _STRANGE)
-    if len(strange) < _MIN_GROUP:
-        return groups
-    sample = rows[np.random.default_rng(0).permutation(strange)[:_MAX_ROWS]]
-    squares = (sample**2).sum(axis=1)
-    distances = np.maximum(squares + squares[:, None] - 2 * sample @ sample.T, 0)
-    tree = linkage(squareform(distances, checks=False), "average")
-    clusters = fcluster(tree, _GROUP_WIDTH * apart, "distance") - 1
-    clusters = clusters[nearest(rows[strange], sample, 1)[0][:, 0]]
+    means = averaging(codes) @ labelled
+    drawn_in = labelled + _TOWARD_CLASS_MEAN * (means[codes] - labelled)
+    distances = nearest(sample, drawn_in, 1)[1][:, 0] / apart
 
-    sizes = np.bincount(clusters)
-    far = np.bincount(clusters, strangeness[strange]) > _GROUP_STRANGE * sizes
-    least = max(_MIN_GROUP, _MISSED_LABELS * n_unlabelled / len(labelled))
-    kept = np.flatnonzero(far & (sizes >= least))
-    numbers = np.full(len(sizes), NO_GROUP)
-    numbers[kept[np.argsort(-sizes[kept], kind="stable")]] = np.arange(len(kept))
-    groups[strange] = numbers[clusters]
+    def missed_labels(rows: IntArray) -> float:
+        return min(shares[rows].sum() * len(labelled), _MOST_MISSED)
+
+    def is_new(rows: IntArray) -> bool:
+        distance = np.average(distances[rows], weights=shares[rows])
+        return distance * missed_labels(rows) ** _SIZE_POWER > _NEW_ABOVE
+
+    def stands_apart(rows: IntArray) -> bool:
+        """Noise makes every row distant, but cancels in the rows' mean."""
+        offset = squared_lengths(means - sample[rows].mean(axis=0)).min()
+        return offset > _LEAST_OFFSET * sample[rows].var(axis=0).sum()
+
+    groups, root = np.full(len(sample), NO_GROUP), _Branch.root(np.concatenate([sample, labelled]))
+    for free in root.largest(lambda branch: branch.rows.max() < len(sample)):
+        if is_new(free.rows) and stands_apart(free.rows):
+            for _, rows in free.largest(lambda branch: branch.width() < width * apart):
+                if missed_labels(rows) > _LEAST_MISSED or is_new(rows):
+                    groups[rows] = groups.max() + 1
     return groups
 
 
@@ -67,12 +116,36 @@ def groups_in_pool(
     codes: IntArray,
     positions_of: Callable[[IntArray], FloatArray],
 ) -> IntArray:
-    """`find_groups` for a whole pool, of which the rows at `known` have a label."""
+    """A group number per row, from 0 for the largest group, or `NO_GROUP`.
+
+    The rows at `known` are in none. `labelled` are the labels' positions, and `codes` their
+    classes. In a large pool, only the most novel rows are sure to be put in their group.
+    """
     groups, rows = np.full(len(novelty), NO_GROUP), np.delete(np.arange(len(novelty)), known)
-    strangest = np.sort(rows[np.argsort(-novelty[rows], kind="stable")[:_MAX_CANDIDATES]])
-    if len(rows):
-        groups[strangest] = find_groups(positions_of(strangest), labelled, codes, len(rows))
-    return groups
+    kept = thinned_by_class(np.arange(len(codes)), codes, _MAX_LABELS)
+    labelled, codes = labelled[kept], np.unique(codes[kept], return_inverse=True)[1]
+    if len(rows) < _MIN_GROUP or not codes.any():
+        return groups
+
+    # The most novel rows are sampled more densely, so that a rare class shows among them.
+    by_novelty, rng = rows[np.argsort(-novelty[rows], kind="stable")], np.random.default_rng(0)
+    candidates, backdrop = map(np.sort, np.split(by_novelty, [_MAX_CANDIDATES]))
+    shares = np.zeros(len(novelty))
+    for stratum, most in ((candidates, _MAX_SAMPLE), (backdrop, _MAX_BACKDROP)):
+        drawn = rng.permutation(stratum)[:most]
+        shares[drawn] = len(stratum) / max(len(drawn), 1) / len(rows)
+    sampled = np.flatnonzero(shares)
+    sample, width = positions_of(sampled), _GROUP_WIDTH if len(known) else _GROUP_WIDTH_UNFITTED
+    groups[sampled] = found = _find_groups(sample, shares[sampled], labelled, codes, width)
+    if found.max() != NO_GROUP and len(others := np.setdiff1d(candidates, sampled)):
+        groups[others] = found[nearest(positions_of(others), sample, 1)[0][:, 0]]
+    return _numbered_by_size(groups)
+
+
+def _numbered_by_size(groups: IntArray) -> IntArray:
+    sizes = np.bincount(groups[groups != NO_GROUP])
+    places = np.argsort(np.argsort(-sizes, kind="stable"))
+    return np.append(places, NO_GROUP)[groups]
 
 
 def groups_beside(
