@@ -1,4 +1,4 @@
-"""Tables 4 to 7 of Gu (2020). Give it VGG-16 fc6 vectors."""
+"""Tables 4 to 6 of Gu (2020). Give it VGG-16 fc6 vectors."""
 
 import warnings
 from collections import defaultdict
@@ -8,8 +8,6 @@ from common import print_table, vector_sets
 from sklearn.base import clone
 
 from fewlabel import HPClassifier, STHPClassifier
-from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.evaluation.contenders import contenders
 from fewlabel.evaluation.protocol import compare
 from fewlabel.methods.protocol import Lesson
 
@@ -33,19 +31,7 @@ def sweep(X, truth, models, per_class):
 
 warnings.simplefilter("ignore")
 for name, X, truth in vector_sets(__doc__):
-    print(f"{name}, Table 7\n")
-    methods = contenders(X, EmbeddingOptions())
-    chosen = {key: methods[key] for key in ("sthp-raw", "hp-raw", "lgc", "svm", "1-nn")}
-    evaluation = compare(chosen, Lesson(X, truth), [2, 4, 6, 8, 10, 12], N_SPLITS)
-    print_table(evaluation.table()[0], evaluation.table()[1:])
-    print(
-        {
-            other: round(evaluation.fisher_test("sthp-raw", other, 6)[0], 1)
-            for other in list(chosen)[1:]
-        }
-    )
-
-    print(f"\n{name}, Table 4\n")
+    print(f"{name}, Table 4\n")
     gammas, rows = (1.05, 1.2, 1.35), []
     for depth in (1, 2, 3, 4, 5):
         models = [*(STHPClassifier(depth, gamma=gamma) for gamma in gammas), HPClassifier(depth)]

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
 
-from fewlabel.arrays import FloatArray, IntArray, unit_rows
+from fewlabel.arrays import FloatArray, IntArray, blocks, unit_rows
 from fewlabel.embedding.options import EmbeddingOptions
+from fewlabel.evaluation.comparators import comparators
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.catalogue import method_named
 from fewlabel.methods.names import METHODS
@@ -31,7 +33,8 @@ def contenders(X: FloatArray, options: EmbeddingOptions) -> dict[str, Contender]
     def labels_only(model: Any) -> Contender:
         def answers(lesson: Lesson) -> IntArray:
             known = lesson.codes != UNLABELLED
-            return clone(model).fit(X[known], lesson.codes[known]).predict(X)
+            fitted = clone(model).fit(X[known], lesson.codes[known])
+            return np.concatenate([fitted.predict(X[b]) for b in blocks(len(X), int(known.sum()))])
 
         return answers
 
@@ -49,8 +52,10 @@ def contenders(X: FloatArray, options: EmbeddingOptions) -> dict[str, Contender]
     self_training = SelfTrainingClassifier(probe, threshold=0.8, max_iter=3)
     return {name: ours(name, method) for name, method in own_methods(options).items()} | {
         "probe": labels_only(probe),
-        "svm": labels_only(SVC(kernel="linear", C=10)),
+        # libsvm's own linear kernel takes one pair of rows at a time.
+        "svm": labels_only(SVC(kernel=lambda a, b: a @ b.T, C=10)),
         "1-nn": labels_only(KNeighborsClassifier(1)),
         "lgc": lambda lesson: clone(spreading).fit(X, lesson.codes).transduction_,
         "self-training": lambda lesson: clone(self_training).fit(X, lesson.codes).predict(X),
+        **comparators(X),
     }

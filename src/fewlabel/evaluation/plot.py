@@ -39,8 +39,9 @@ def learning_curves(
     draw.text(((_LEFT + _RIGHT) / 2, _BOTTOM + 80), x_title, "black", font, "ma")
     draw.text((_LEFT, _TOP - 40), y_title, "black", font, "ls")
     draw.polygon(points(np.r_[columns, columns[::-1]], band), _COLOURS[0] + "22")
+    spacing = min(56, (_SIZE[1] - _TOP) / len(runs))
     for rank, ((name, values), colour) in enumerate(zip(runs.items(), cycle(_COLOURS))):
-        curve, key = points(columns, values.mean(axis=1)), (_RIGHT + 60, _TOP + 56 * rank)
+        curve, key = points(columns, values.mean(axis=1)), (_RIGHT + 60, _TOP + spacing * rank)
         draw.line(curve, colour, 9 if rank == 0 else 4, "curve")
         for centre in (*curve, key):
             draw.regular_polygon((centre, 12), (24, 4, 3)[rank % 3], fill=colour)

@@ -11,12 +11,13 @@ import numpy as np
 
 from fewlabel.arrays import IntArray, unit_rows
 from fewlabel.errors import FewLabelError, counted
+from fewlabel.evaluation.comparators import require_room
 from fewlabel.evaluation.contenders import Contender, contenders, own_methods
 from fewlabel.evaluation.findings import Evaluation
 from fewlabel.files.atomic import require_writable
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.labels import UNLABELLED
-from fewlabel.methods.names import CONTENDERS
+from fewlabel.methods.names import COMPARATORS, CONTENDERS, USUAL_CONTENDERS
 from fewlabel.methods.protocol import Lesson
 from fewlabel.methods.regions.view import View
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
@@ -54,12 +55,14 @@ def evaluate(
     out : path, optional
         A folder for `accuracy.csv`, `tests.csv` and `accuracy.png`.
     methods : list of str, optional
-        By default all but "cospace", which takes minutes for each split.
+        By default "auto", "sthp", "hp", "sthp-raw", "hp-raw", "probe", "svm", "1-nn", "lgc" and
+        "self-training". "cospace" takes minutes for each split. Gu's comparators are "agr",
+        "agrl", "lgc-raw", "ggmc", "lapsvm1", "lapsvm2", "lapsvm3", "ssdrb" and "drb".
     per_class : list of int, optional
         By default those of 2, 6, 12 and 24 that leave every class something to test on.
     """
     methods = [methods] if isinstance(methods, str) else methods
-    methods = list(dict.fromkeys(methods or (name for name in CONTENDERS if name != "cospace")))
+    methods = list(dict.fromkeys(methods or USUAL_CONTENDERS))
     if unknown := [name for name in methods if name not in CONTENDERS]:
         raise FewLabelError(
             f'There is no method "{unknown[0]}". Choose from {", ".join(CONTENDERS)}.'
@@ -71,10 +74,16 @@ def evaluate(
         source, options = run.source, run.settings.embedding
         ours = own_methods(options)
         on_pixels = [name for name in methods if name in ours and ours[name].needs_pixels]
-        if on_pixels and source.stored:
+        if on_pixels and (source.stored or source.is_sharded):
             raise FewLabelError(f"{on_pixels[0]} trains on pictures. Give the folder of images.")
         run.give(labels, file_column, label_column)
         run.begin()
+        if run.settings.tags:
+            raise FewLabelError("evaluate needs one class per image, not tags. Give such a table.")
+        source = run.source  # of a pool in shards, only now with its labelled rows and a sample
+        for name in methods:
+            if name in COMPARATORS:
+                require_room(name, len(source.names))
         # Every label is held out in turn here, so those of a test split serve too.
         held = run.holdings.given()
         given = GivenLabels(
