@@ -40,6 +40,14 @@ def first_tagged(Y, n, seed):
     return is_known
 
 
+def five_of_each(Y, seed):
+    """As a person would pick them, with ten that have no tag."""
+    rng, is_known = np.random.default_rng(seed), np.zeros(len(Y), bool)
+    for column, n in (*((tag, 5) for tag in Y.T), (~Y.any(axis=1), 10)):
+        is_known[rng.permutation(np.flatnonzero(column))[: min(n, column.sum() // 2)]] = True
+    return is_known
+
+
 def beside_probe(X, Y, known):
     start = time.perf_counter()
     model = TagClassifier().fit(X, np.where(known[:, None], Y, -1))
@@ -66,7 +74,7 @@ def coverage(result, Y):
     return [
         holds([accuracy], [right]),
         100 * (accuracy.high - accuracy.low),
-        100 * abs(accuracy.value - right),
+        100 * (accuracy.value - right),
         holds(result.counts.values(), Y.sum(axis=0)),
         holds(result.recall.values(), found / Y.sum(axis=0)),
         holds(result.precision.values(), found / has.sum(axis=0)),
@@ -96,16 +104,12 @@ print_table(
         for n in (30, 100)
     ),
 )
-runs = [
-    before_and_after_an_audit(X, Y, first_tagged(Y, n, seed))
-    for X, Y in sets.values()
-    for n in (30, 100)
-    for seed in seeds
-]
+starts = {"40 at random": lambda Y, seed: first_tagged(Y, 40, seed), "5 per tag": five_of_each}
+rows = []
+for start, tagged in starts.items():
+    runs = [before_and_after_an_audit(X, Y, tagged(Y, s)) for X, Y in sets.values() for s in seeds]
+    before, after = np.mean(runs, axis=0)
+    rows += [[start, *before], ["And an audit of 150", *after]]
 print_table(
-    ["Ranges", "Accuracy", "Its width", "Points off", "Counts", "Recall", "Precision"],
-    [
-        [title, *row]
-        for title, row in zip(("No audit", "Audit of 150"), np.mean(runs, axis=0), strict=True)
-    ],
+    ["Tagged", "Accuracy", "Its width", "Too high by", "Counts", "Recall", "Precision"], rows
 )

@@ -85,8 +85,10 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
         if not teaching.all():
             whole = lenses.fit(views, _with_some_absent(marks), bursts)
         votes = _votes(taught, bursts, usable)
-        lines = odds.platt_lines(first.without_burst, marks == PRESENT, votes)
-        chances = expit(odds.log_odds(linear_scores(pool.sampled.views, first.weights), lines))
+        scores = linear_scores(pool.sampled.views, first.weights)
+        lines = odds.lines_for_pool(first.without_burst, marks == PRESENT, votes, scores)
+        left_out = expit(odds.log_odds(first.without_burst, lines))
+        chances = expit(odds.log_odds(scores, lines))
 
         given = all_marks[pool.sample]
         trained = lenses.fit_to_pool(np.where(given == UNKNOWN, chances, given))
@@ -97,7 +99,6 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
         self.weights_ = _as_sure_as(weights, pool.sampled.views[is_open], chances[is_open], lines)
 
         thresholds = odds.best_thresholds(chances[is_open])
-        left_out = expit(odds.log_odds(first.without_burst, lines))
         kinds = np.unique(marks, axis=0, return_inverse=True)[1].ravel()
         novelty = novelty_beside(pool.chart, pool.positions_of(rows), kinds)
         self.calibration_ = TagCalibration(thresholds, _UNSURE_BELOW, novelty, grounds=[])
