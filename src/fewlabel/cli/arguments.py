@@ -281,7 +281,7 @@ def build_parser() -> argparse.ArgumentParser:
         nargs="+",
         choices=CONTENDERS,
         metavar="NAME",
-        help=f"of {', '.join(CONTENDERS)} (default: all but cospace)",
+        help=f"of {', '.join(CONTENDERS)} (default: those before cospace)",
     )
     evaluate.add_argument(
         "--per-class",
