@@ -72,6 +72,15 @@ def _add_labels(
     group.add_argument("--label-column", metavar="TITLE", help="the table's column of labels")
 
 
+def _add_words(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--classes",
+        metavar="WORDS",
+        help='the classes in words, which then need no labels: "fox,wild boar,empty=a forest with '
+        'no animal". Needs the extra words; "" stops',
+    )
+
+
 def _add_detail(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--detail",
@@ -197,6 +206,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_labels(label)
     _add_clearing(label)
+    _add_words(label)
     _add_detail(label)
     _add_start_over(label)
     _add_embedding(label)
@@ -219,6 +229,7 @@ def build_parser() -> argparse.ArgumentParser:
     review.add_argument("--no-browser", action="store_true", help="only print the address")
     _add_labels(review, optional=True)
     _add_clearing(review)
+    _add_words(review)
     _add_detail(review)
     _add_start_over(review)
     _add_embedding(review)
@@ -246,6 +257,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="draw a plain sample, which measures too, with wider intervals",
     )
     _add_labels(suggest, optional=True)
+    _add_words(suggest)
     _add_detail(suggest)
     _add_embedding(suggest)
     _add_cluster(suggest)

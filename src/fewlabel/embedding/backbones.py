@@ -125,18 +125,23 @@ def _published_weights(backbone: _Backbone, cache: Cache, progress: Progress) ->
         return path
     if backbone.repository is None:
         raise FewLabelError(f"{backbone.name} has no weights on the hub. Give --weights FILE.")
+    return from_hub(backbone.repository, _WEIGHTS_FILE, progress)
+
+
+def from_hub(repository: str, file_name: str, progress: Progress, cure: str = "") -> Path:
+    """`cure` says what to do if the download fails, where --weights would not help."""
     hub = import_hub()
-    if isinstance(cached := hub.try_to_load_from_cache(backbone.repository, _WEIGHTS_FILE), str):
+    if isinstance(cached := hub.try_to_load_from_cache(repository, file_name), str):
         return Path(cached)
-    url = hub.hf_hub_url(backbone.repository, _WEIGHTS_FILE)
-    with _downloading(url, progress):
+    url = hub.hf_hub_url(repository, file_name)
+    with _downloading(url, progress, cure):
         # Without a network this fails at once, where the download would retry for half a minute.
         hub.get_hf_file_metadata(url)
-        return Path(hub.hf_hub_download(backbone.repository, _WEIGHTS_FILE))
+        return Path(hub.hf_hub_download(repository, file_name))
 
 
 @contextmanager
-def _downloading(url: str, progress: Progress) -> Iterator[None]:
+def _downloading(url: str, progress: Progress, cure: str = "") -> Iterator[None]:
     progress.advance("Downloading the weights")
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
@@ -146,6 +151,10 @@ def _downloading(url: str, progress: Progress) -> Iterator[None]:
     except Exception as error:  # the types differ between HTTP clients
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise
+        if cure:
+            raise FewLabelError(
+                f"Cannot download {url} ({type(error).__name__}). {cure}"
+            ) from error
         raise FewLabelError(_why_no_download(url, error)) from error
     finally:
         hub_log.setLevel(level)

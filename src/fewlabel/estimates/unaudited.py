@@ -36,6 +36,8 @@ _MISSED = _Margin(0.14, 0.9), _Margin(0.05, 0.55)
 # Shares by which the range reaches out: of the rows taken for unseen classes, which may be right;
 # of those that would be if no one set out to label each class once; and of the nearly novel ones.
 _OF_UNSEEN, _OF_MOST_UNSEEN, _OF_STRANGE = 0.25, 0.5, 0.4
+# Nothing but a label shows that words mean something else to the word model than to their writer.
+_OF_UNTESTED_WORDS = 0.5
 # A class may draw this many times an even share of all mistakes, if it has one scene.
 _UNEVEN_MISSES = 3.5
 # The model's own idea of a class's recall counts as this many left-out labels: in the pool,
@@ -97,6 +99,7 @@ def mistakes_from(sums: Sums, calibration: Calibration) -> Mistakes:
     more = [
         _OF_MOST_UNSEEN * (sums.most_unseen - sums.unseen),
         _OF_STRANGE * sums.strange,
+        _OF_UNTESTED_WORDS * grounds.untested_words * found,
         drifted,
         _as_false(most_shifted, predicted),
     ]
@@ -115,7 +118,7 @@ def mistakes_from(sums: Sums, calibration: Calibration) -> Mistakes:
         missed=_widened(
             _count_range(missed + shifted, predicted - false, grounds.scenes),
             fewer=[],
-            more=[uneven, most_shifted],
+            more=[uneven, most_shifted, grounds.untested_words * found.mean(axis=1, keepdims=True)],
         ).clipped(0, others),
     )
 

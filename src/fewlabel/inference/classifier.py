@@ -74,6 +74,8 @@ class Grounds:
     """Of the pool's answers, per class. 0 where it had next to no unlabelled rows."""
     usual_novelty: float
     """The mean over the pool."""
+    untested_words: float = 0
+    """The share of its confidence that rests on words, which no label has tested."""
 
 
 @dataclass

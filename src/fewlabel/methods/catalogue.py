@@ -14,7 +14,7 @@ from fewlabel.methods.one_class import OneClass
 from fewlabel.methods.protocol import Fit, Lesson, Method
 from fewlabel.methods.prototypes.hp import HPClassifier
 from fewlabel.methods.prototypes.sthp import STHPClassifier
-from fewlabel.methods.regions.classifier import classifier_on
+from fewlabel.methods.words.classifier import classifier_with
 
 
 class Default:
@@ -22,10 +22,10 @@ class Default:
     fewest_classes = 1
 
     def fit(self, lesson: Lesson) -> Fit:
-        if lesson.codes.max() == 0:
+        if lesson.codes.max() == 0 and not lesson.hints:
             alone = OneClass().fit(lesson.vectors, lesson.codes, lesson.subjects)
             return Fit(alone, lesson.vectors, lesson.recipe)
-        classifier = classifier_on(lesson.pool(), lesson.subjects)
+        classifier = classifier_with(lesson.hints, lesson.pool(), lesson.subjects)
         return Fit(
             classifier.relabel(lesson.codes, lesson.model_led), lesson.vectors, lesson.recipe
         )

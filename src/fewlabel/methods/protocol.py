@@ -14,6 +14,7 @@ from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.methods.regions.view import View
+from fewlabel.methods.words.hints import Hints, seeded
 from fewlabel.progress import SILENT, Progress
 
 
@@ -33,6 +34,8 @@ class Lesson:
     """Where the vectors are focused on one."""
     view: View | None = None
     """The images in fine detail, where `vectors` are of whole frames."""
+    hints: Hints | None = None
+    """Where classes have words. Such a class needs no row in `codes`."""
     checkpoint: Path | None = None
     progress: Progress = SILENT
     spared_seconds: float = field(default=0, init=False)
@@ -57,7 +60,7 @@ class Lesson:
         if self._learned is None:
             start = time.perf_counter()
             self._learned = (
-                Pool.of(self.vectors, self.codes, self.events),
+                Pool.of(self.vectors, seeded(self.codes, self.hints), self.events),
                 time.perf_counter() - start,
             )
         else:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from fewlabel.errors import counted, printable, some_of
+from fewlabel.report.words import word_sentences
 
 FLAG_MEANINGS = {
     "unsure": "not novel, yet predicted with under 70%",
@@ -217,6 +218,7 @@ def findings(summary: dict[str, Any]) -> list[str]:
         *band_sentences(summary),
         *detail_sentences(summary),
         *one_class_sentences(summary),
+        *word_sentences(summary),
         *accuracy_sentences(summary),
         *sample_sentences(summary),
         *clearing_sentences(summary),
@@ -232,6 +234,7 @@ def page_findings(summary: dict[str, Any]) -> list[str]:
     groups = ["Some images may be of classes with no label yet: see the list of classes."]
     return [
         *accuracy_sentences(summary),
+        *word_sentences(summary),
         *clearing_sentences(summary),
         *collapse_sentences(summary),
         *weak_class_sentences(summary),

@@ -16,6 +16,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.vectors import Embeddings
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.regions.view import View
+from fewlabel.methods.words.hints import seeded
 from fewlabel.progress import Progress
 from fewlabel.review.outlook import Outlook, Scene, look_out
 from fewlabel.review.pool_builder import embed_gradually
@@ -30,6 +31,7 @@ from fewlabel.runs.teachers import Teachers, teachers_for
 _GROWTH, _GROWTH_IN_DETAIL = 2, 1.3
 _QUIET_SECONDS, _RESTS_PER_FIT = 0.7, 3
 _EVENTS_UNTIL_SKIPPED_RETURN = 100
+_N_FOUND = 60
 
 
 class Judged(NamedTuple):
@@ -59,6 +61,8 @@ class Background:
         # Until there is a model, images are asked for in this order, and so are embedded in it.
         self.random_order = np.random.default_rng(0).permutation(len(session.source.names))
         self.n_embedded, self.problem = 0, ""
+        self._source = replace(session.source, progress=_UntilClosed(session))
+        self._found: dict[str, IntArray] = {}
         self.unreadable: dict[int, str] = {}
         self.scene: Scene | None = None
         self.complete: Embeddings | None = None
@@ -84,6 +88,18 @@ class Background:
     def current(self) -> Judged | None:
         """The last result, unless its classes have been renamed since."""
         return self.judged if self.judged and self.judged.epoch == self._session.epoch else None
+
+    def found(self, phrase: str) -> IntArray:
+        """The images that `phrase` describes best. The first search takes a while."""
+        from fewlabel.runs.words import search
+
+        if self.complete is None or (scene := self.scene) is None:
+            raise FewLabelError("A search by words can start once all images are read.")
+        if phrase not in self._found:
+            options = self._session.run.settings.embedding
+            rows = search(phrase, _N_FOUND, self._source, scene.embedded, options)
+            self._found[phrase] = scene.images[rows]
+        return self._found[phrase]
 
     def _guarded(self, work: Callable[[], None]) -> None:
         try:
@@ -117,6 +133,14 @@ class Background:
             self.n_embedded, n_frames = 0, len(self.scene.images)
             embed(options=chosen, on_pool=partial(self._new_pool, least=n_frames))
         last = self.scene
+        if described := session.run.settings.classes:
+            from fewlabel.runs.words import read_words
+
+            words = read_words(described, self._source, last.embedded, chosen)
+            self._reshape(
+                last.view, last.images, last.embedded, replace(last.teachers, words=words)
+            )
+            last = self.scene
         self.complete = last.embedded
         # The pool's shape depends a little on which images are labelled, and the focus much more.
         growth = _GROWTH_IN_DETAIL if last.embedded.is_fine else _GROWTH
@@ -144,9 +168,10 @@ class Background:
         session = self._session
         with session.lock:
             given, teachers = session.given, teachers.as_labelled_in(session.held.ledger)
-        codes = encode(given, embedded.file_names, teachers)[1]
+        classes, codes = encode(given, embedded.file_names, teachers)
+        codes = seeded(codes, teachers.hints(classes))
         vectors, subjects, _ = view.focused_by(codes)
-        times = capture_times(replace(session.source, progress=_UntilClosed(session)), embedded)
+        times = capture_times(self._source, embedded)
         pool = Pool.of(vectors, codes, teachers.in_events(find_events(embedded, times)))
         scene = Scene(pool, images, embedded, teachers, subjects, view, len(given.labels))
         session.change(lambda _: setattr(self, "scene", scene))
@@ -188,7 +213,6 @@ class Background:
     def _judge(self) -> None:
         """It waits for a pause in the answers, but not for ever, since it takes a core."""
         session, due = self._session, 0.0
-        source = replace(session.source, progress=_UntilClosed(session))
         while True:
             session.wait_for(lambda: self.scene and self.judged_version != session.version)
             seen = None
@@ -208,7 +232,7 @@ class Background:
             method = session.run.settings.quick_method()
             if len(classes) >= task_for(draws.given.scheme, classes).fewest_labels(method):
                 goal = goal if goal and goal[0] in classes else None
-                result = learn(method, source, scene.embedded, draws, teachers, goal=goal)
+                result = learn(method, self._source, scene.embedded, draws, teachers, goal=goal)
                 self._share_network(result)
                 judged = Judged(result, scene.images, version, epoch)
             with session.lock:

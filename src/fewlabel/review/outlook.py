@@ -96,7 +96,7 @@ def look_out(scene: Scene, given: GivenLabels, teachers: Teachers, resting: set[
     labels, y = encode(given, names, teachers)
     outlook, doubt = Outlook(scene.images), np.ones(len(y), np.float32)
     is_open = np.array([name not in given.labels for name in names])
-    if (task := task_for(given.scheme, labels)).can_guess():
+    if (task := task_for(given.scheme, labels, teachers.hints(labels))).can_guess():
         guesses = task.guess(pool, scene.subjects, y, model_led_among(given, names, teachers))
         decision, chances, doubt = guesses.decision, guesses.probabilities[:n], guesses.doubt
         outlook.decision, outlook.probabilities = decision, chances

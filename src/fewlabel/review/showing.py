@@ -104,9 +104,11 @@ class Showing:
         first: Sequence[int] = (),
     ) -> dict[str, Any]:
         """`n` of a list. `skip` were on earlier pages, and `first` on this one before."""
+        # The word model must not hold the lock.
+        found = self._background.found(text) if view == "phrase" else None
         with self._session.lock:
-            images = self._listed(view, key)
-            if words := folded(text).split():
+            images = self._listed(view, key) if found is None else found
+            if found is None and (words := folded(text).split()):
                 if not self._folded_names:
                     self._folded_names = list(map(folded, self._session.source.names))
                 names = self._folded_names

@@ -13,6 +13,7 @@ from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.manifold.suggestions import require_count
 from fewlabel.methods.regions.view import View
+from fewlabel.methods.words.hints import seeded
 from fewlabel.neighbours.sampling import sample_with_labelled
 from fewlabel.runs.clearing import Clearance, before_any_model
 from fewlabel.runs.draws import Draws
@@ -23,7 +24,7 @@ from fewlabel.runs.ledger import CLEAR, LEARN, MEASURE, PURPOSES, PYTHON, Ledger
 from fewlabel.runs.open_run import OpenRun
 from fewlabel.runs.result import Result
 from fewlabel.runs.tasks import task_for
-from fewlabel.runs.teachers import Teachers, teachers_for
+from fewlabel.runs.teachers import Teachers
 
 
 def ask(run: OpenRun, n: int, purpose: str) -> list[str]:
@@ -35,7 +36,7 @@ def ask(run: OpenRun, n: int, purpose: str) -> list[str]:
     has_model, held, source = len(run.begin()) > 1, run.holdings, run.source
     embedded = run.embed(options := run.look())
     teachers, draws = (
-        teachers_for(held, embedded, options),
+        run.teachers(embedded, options),
         Draws.of(embedded, held, measures=False),
     )
     events, size = find_events(embedded, capture_times(source, embedded)), len(draws.names)
@@ -121,18 +122,21 @@ class Asker:
         draws = self._draws
         classes, codes = encode(given, draws.names, self._teachers)
         everything: IntArray = np.arange(len(draws.names))
-        rows, pool = (everything, self._pool) if self._pool else self._shape(codes, n)
+        rows, pool = (everything, self._pool) if self._pool else self._shape(classes, codes, n)
         codes = np.r_[codes[rows], codes[len(draws.names) :]]
-        if against in classes and len(classes) > 1:
+        hints, labelled = self._teachers.hints(classes, rows), {*codes.tolist()} - {UNLABELLED}
+        if against in classes and classes.index(against) in labelled and len(labelled) > 1:
             codes = np.where(codes == UNLABELLED, UNLABELLED, codes != classes.index(against))
+            hints = None
         among = np.flatnonzero((draws.is_open & ~draws.is_passed_over)[rows])
-        return rows[task_for(draws.given.scheme, classes).suggest(pool, codes, among, n)]
+        return rows[task_for(draws.given.scheme, classes, hints).suggest(pool, codes, among, n)]
 
-    def _shape(self, codes: IntArray, n: int) -> tuple[IntArray, Pool]:
+    def _shape(self, classes: list[str], codes: IntArray, n: int) -> tuple[IntArray, Pool]:
         embedded, rows = self._embedded, np.flatnonzero(~self._draws.picked(Picked.HELD_OUT))
         if embedded.is_fine:
             rows = rows[sample_with_labelled(codes[rows], max(n, MAX_FITTED_IN_DETAIL))]
         codes = np.r_[codes[rows], codes[len(embedded.file_names) :]]
+        codes = seeded(codes, self._teachers.hints(classes, rows))
         vectors = embedded.vectors if len(rows) == len(embedded.vectors) else embedded.vectors[rows]
         view = View(self._teachers.below(vectors), embedded.is_fine)
         events = self._teachers.in_events(None if self._events is None else self._events[rows])

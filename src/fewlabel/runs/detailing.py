@@ -8,6 +8,7 @@ from fewlabel.arrays import IntArray
 from fewlabel.embedding.options import is_default_backbone
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering, UnreadableImage, decode
+from fewlabel.labels import UNLABELLED
 from fewlabel.methods.regions.detail import Choice, are_too_small, choose_detail, grid_for
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.learning import encode
@@ -55,6 +56,8 @@ def decide_detail(held: Holdings, settings: Settings) -> Choice:
     if reachable < len(teachers):
         return Choice(None, "labelled pictures that are gone were seen only as whole frames")
     codes = encode(given, frames.file_names, teachers)[1]
+    if settings.classes and codes.max() == 0:  # words give the one labelled class its rivals
+        codes[:] = UNLABELLED
     return choose_detail(teachers.below(frames.vectors), codes, sizes)
 
 

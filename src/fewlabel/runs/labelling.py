@@ -43,6 +43,9 @@ def label(
     tags : bool
         An image may have several labels: a list or "cars; trees" in one cell, where a tag that is
         left out is absent and "trees?" is unknown, or a column per tag.
+    classes : list of str, or dict, optional
+        The classes in words, which then need no labels. A dict gives each name a description.
+        Subfolders are then no classes, unless `class_folders` says so.
     adapt : bool
         False runs "sthp" and "hp" on the raw vectors, as published.
     rounds, trained_share : optional

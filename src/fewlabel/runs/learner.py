@@ -11,6 +11,7 @@ from fewlabel.inference.classifier import Classifier
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.protocol import Fit, Lesson, Method
 from fewlabel.methods.regions.view import View
+from fewlabel.methods.words.hints import seeded
 from fewlabel.runs.events import Sharing
 
 N_FOLDS = 5
@@ -26,9 +27,14 @@ class Learner:
     """With the vectors as they were embedded, before any focusing."""
     sharing: Sharing | None = None
 
-    def fit(self, codes: IntArray) -> tuple[Fit, Classifier]:
-        """`codes` has an entry per fitted row, and uses every class up to its highest."""
-        vectors, subjects, focus = self._view.focused_by(codes)
+    def __post_init__(self) -> None:
+        self._hints = self.lesson.hints
+
+    def fit(self, codes: IntArray, present: IntArray | None = None) -> tuple[Fit, Classifier]:
+        """`codes` has an entry per fitted row. It numbers the classes `present`, or all."""
+        hints = self._hints
+        self.lesson.hints = hints.renumbered(present) if hints and present is not None else hints
+        vectors, subjects, focus = self._view.focused_by(seeded(codes, self.lesson.hints))
         if focus is None:  # the pool's shape is learned once, and serves every fit
             self.lesson.codes = codes
             fit = self.method.fit(self.lesson)
@@ -59,20 +65,21 @@ class Learner:
 
         is_unused = per_fitted_row(unused)
         is_unused &= np.isin(codes, codes[~is_unused])
-        chances = np.zeros((len(rows), codes.max() + 1), np.float32)
+        in_words = self._hints.codes if self._hints else np.empty(0, int)
+        chances = np.zeros((len(rows), np.r_[codes, in_words].max() + 1), np.float32)
         for fold in np.unique(folds[rows]):
             places = np.flatnonzero(folds[rows] == fold)
             is_hidden = is_unused | per_fitted_row((tested | unused) & (folds == fold))
             teaches = (codes != UNLABELLED) & ~is_hidden
-            present, renumbered = np.unique(codes[teaches], return_inverse=True)
+            present = np.union1d(codes[teaches], in_words)
             if len(present) < 2:
                 chances[np.ix_(places, present)] = 1
                 continue
             visible = np.full(len(codes), UNLABELLED)
-            visible[teaches] = renumbered
+            visible[teaches] = np.searchsorted(present, codes[teaches])
             needed = self.sharing.with_mates(rows[places]) if self.sharing else rows[places]
             found = np.zeros((len(needed), chances.shape[1]), np.float32)
-            found[:, present] = self._probabilities(visible, needed)
+            found[:, present] = self._probabilities(visible, present, needed)
             if self.sharing:
                 known = np.full(len(folds), UNLABELLED)
                 known[own] = np.where(teaches, codes, UNLABELLED)[: len(own)]
@@ -80,8 +87,8 @@ class Learner:
             chances[places] = found[np.searchsorted(needed, rows[places])]
         return chances
 
-    def _probabilities(self, codes: IntArray, rows: IntArray) -> FloatArray:
-        (fit, classifier), vectors = self.fit(codes), self.embedded.vectors
+    def _probabilities(self, codes: IntArray, present: IntArray, rows: IntArray) -> FloatArray:
+        (fit, classifier), vectors = self.fit(codes, present), self.embedded.vectors
         places = np.searchsorted(self.fitted, rows).clip(max=len(self.fitted) - 1)
         chances = fit.classifier.label_distributions_[places]
         outside = np.flatnonzero(self.fitted[places] != rows)

@@ -36,6 +36,8 @@ def encode(
     """The classes that can be learned, and the position in them of each name and each teacher."""
     labels = [*map(given.learnable().get, names), *(teachers.labels if teachers else ())]
     classes = sorted(filter(None, set(labels)))
+    if teachers is not None and teachers.words:
+        classes = teachers.words.beside(classes, sum(name not in given.labels for name in names))
     positions: dict[str | None, int] = {label: i for i, label in enumerate(classes)}
     return classes, np.array([positions.get(label, UNLABELLED) for label in labels])
 
@@ -50,7 +52,8 @@ def require_labelled_classes(classes: list[str], fewest: int) -> None:
     if not classes:
         raise FewLabelError(
             "No image has a label. Give a table with --labels, or move a few images into a "
-            "subfolder per class. `fewlabel suggest` lists the best ones to start with."
+            "subfolder per class, or name the classes with --classes. `fewlabel suggest` lists the "
+            "best images to start with."
         )
     if len(classes) < fewest:
         raise FewLabelError(
@@ -82,6 +85,7 @@ def learn(
     most = MAX_FITTED_IN_DETAIL if embedded.is_fine else MAX_FITTED_ROWS
     if is_sampled := n > most and not method.needs_pixels:
         own = sample_with_labelled(codes[:n], most)
+        own = np.union1d(own, teachers.words.rows) if teachers.words else own
     progress.advance("Learning from a sample" if is_sampled else "Learning")
     fitted = np.r_[own, n + np.arange(len(teachers))]
     events = find_events(embedded, times := capture_times(source, embedded))
@@ -92,6 +96,7 @@ def learn(
         model_led=model_led_among(draws.given, names, teachers)[fitted],
         images=[*map(source.find, names), *teachers.paths] if method.needs_pixels else [],
         recipe=embedded.recipe,
+        hints=(hints := teachers.hints(classes, own)),
         checkpoint=checkpoint,
         progress=progress,
     )
@@ -137,6 +142,10 @@ def learn(
     _judge(result, draws, task.cross_fit(result, cross_fit), goal)
     progress.advance("Summing up")
     result.summary = summarise(result, method.name)
+    if hints:
+        from fewlabel.runs.words import words_summary
+
+        result.summary["words"] = words_summary(classifier.words_, hints, classes, codes)
     return result
 
 

@@ -72,6 +72,8 @@ class Ledger:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
+        self.named: list[str] = []
+        """The classes that the settings give in words. They are no part of the journal."""
         self._replay()
 
     def record(self, event: Event) -> int:
@@ -95,6 +97,8 @@ class Ledger:
 
     def delete_class(self, name: str) -> int:
         self._require_class(name)
+        if name in map(self.name_now, self.named):
+            raise FewLabelError(f'"{name}" is one of --classes. Leave it out there first.')
         answers = [
             record.picture._asdict() | {"label": rest}
             for record in self.labelled()
@@ -115,7 +119,19 @@ class Ledger:
         return self.records.get(picture) or self.former.get(picture)
 
     def classes(self) -> list[str]:
-        """In the order of their first use."""
+        """Those in words, and then the others in the order of their first use."""
+        in_use = self._classes_in_use()
+        return list(dict.fromkeys([*(self._name_among(n, in_use) for n in self.named), *in_use]))
+
+    def name_now(self, name: str) -> str:
+        """Of a class that a setting names."""
+        return self._name_among(name, self._classes_in_use())
+
+    def _name_among(self, name: str, in_use: list[str]) -> str:
+        alike = (c for c in in_use if folded(c) == folded(name))
+        return next(alike, None) or self.renamed_since(name, -1)
+
+    def _classes_in_use(self) -> list[str]:
         labels = {record.label for record in self.records.values()}
         in_use = self._made_empty.union(*map(self.scheme.classes_in, labels))
         return [name for name in self._class_order if name in in_use]

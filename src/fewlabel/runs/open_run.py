@@ -23,7 +23,7 @@ from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.ledger import FOLDERS, PYTHON
 from fewlabel.runs.settings import OF_EMBEDDING, Settings, require_nothing_to_embed, settings_of
 from fewlabel.runs.source import PathLike, Source
-from fewlabel.runs.teachers import teachers_for
+from fewlabel.runs.teachers import Teachers, teachers_for
 
 if TYPE_CHECKING:
     from fewlabel.runs.result import Result
@@ -110,6 +110,7 @@ class OpenRun:
 
     def catch_up(self) -> None:
         held = self.holdings
+        held.ledger.named = list(self.settings.classes)
         held.follow_moves(self.settings.embedding)
         has_folders = self.source.is_place and FOLDERS in held.ledger.first_heard
         if has_folders and self.settings.class_folders is not False:
@@ -180,7 +181,21 @@ class OpenRun:
         progress.found(dict(sorted(counts.items())), here.total(), n_open, scheme.noun)
         if absent:
             progress.tell(f"  and {counted(len(absent), 'label')} of pictures that are not there")
-        return sorted({*here, *(record.label for record in absent)})
+        if self.settings.classes:
+            from fewlabel.runs.words import begin_with_words
+
+            begin_with_words(held.ledger, self.source, self.settings.class_folders)
+        in_words = map(held.ledger.name_now, held.ledger.named)
+        return sorted({*here, *(record.label for record in absent), *in_words})
+
+    def teachers(self, embedded: Embeddings, options: EmbeddingOptions) -> Teachers:
+        teachers = teachers_for(self.holdings, embedded, options)
+        if self.settings.classes:
+            from fewlabel.runs.words import read_words
+
+            words = read_words(self.settings.classes, self.source, embedded, options)
+            teachers.words = words.as_named_in(self.holdings.ledger)
+        return teachers
 
     def ask(self, n: int, purpose: str) -> list[str]:
         from fewlabel.runs.asking import ask
@@ -199,6 +214,7 @@ class OpenRun:
         if not (name := self.class_to_clear()):
             return None
         classes = {r.label for r in self.holdings.ledger.labelled() if r.picked != Picked.HELD_OUT}
+        classes.update(map(self.holdings.ledger.name_now, self.settings.classes))
         if name in classes:
             return name, self.settings.max_missed
         raise FewLabelError(
@@ -230,14 +246,14 @@ class OpenRun:
             options = replace(options, grid=embedded.recipe.grid)
         else:
             embedded = self.embed(options := self.look())
-        teachers = teachers_for(held, embedded, options)
+        teachers = self.teachers(embedded, options)
         checkpoint = self.folder and self.folder / run_folder.CHECKPOINT
         draws = Draws.of(embedded, held, measures)
         result = learn(
             method, self.source, embedded, draws, teachers, goal=goal, checkpoint=checkpoint
         )
         result.summary["detail"] = {"grid": options.grid, "reason": self._why_detail}
-        result.n_renamings = len(held.ledger.renamings)
+        result.n_renamings, result.device = len(held.ledger.renamings), options.device
         return result
 
     def write(self, result: "Result") -> None:
@@ -297,6 +313,8 @@ class OpenRun:
     def _read_folders(self) -> None:
         if self.settings.class_folders:
             self.holdings.give_folders()
+        elif self.settings.classes:
+            return  # a run that needs no labels more likely has subfolders for sites or dates
         elif self.settings.class_folders is None and self.source.is_place:
             self.holdings.begin_with_folders()
 

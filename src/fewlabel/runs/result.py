@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.calibration.discovery import NO_GROUP, groups_beside
 from fewlabel.calibration.held_out import HeldOut
+from fewlabel.embedding.options import Device, EmbeddingOptions
 from fewlabel.errors import FewLabelError
 from fewlabel.estimates.estimate import Estimate
 from fewlabel.estimates.evidence import Evidence
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.images import Rendering
+from fewlabel.files.kinds import looks_like_image
 from fewlabel.files.label_table import GIVEN, PREDICTED, TAKEN
 from fewlabel.files.vectors import Embeddings
 from fewlabel.inference.classifier import Calibration
@@ -77,6 +79,8 @@ class Result:
     """What the method tells of each fitted row: see `Method.explain`."""
     n_renamings: int = 0
     """How many times the run's classes had been renamed before the fit."""
+    device: str = Device.AUTO
+    """Where a search by words runs."""
     times: list[str] = field(default_factory=list)
     """When each image was taken, in ISO 8601, or ""."""
     evidence: Evidence | None = None
@@ -128,7 +132,19 @@ class Result:
         return heat_map(self, self._row(file_name))
 
     def similar(self, file_name: str, n: int = 10) -> list[str]:
-        """The names of the `n` images that are most like this one, as the method sees them."""
+        """The names of the `n` images that are most like this one, as the method sees them.
+
+        In place of a name, a phrase such as "a fox at night" searches by words.
+        """
+        if file_name not in self.file_names and not looks_like_image(file_name):
+            from fewlabel.runs.words import search
+
+            recipe = self.embedded.recipe
+            options = EmbeddingOptions(
+                device=self.device, **vars(recipe.rendering) if recipe else {}
+            )
+            rows = search(file_name, n, self.source, self.embedded, options)
+            return [self.file_names[row] for row in rows]
         row, everything = self._row(file_name), np.arange(len(self.file_names))
         own = self.positions([row])
         parts = (everything[block] for block in blocks(len(everything), own.shape[1]))

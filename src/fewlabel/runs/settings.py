@@ -14,6 +14,7 @@ from fewlabel.errors import FewLabelError
 from fewlabel.files.images import Rendering
 from fewlabel.files.vectors import Recipe
 from fewlabel.methods.names import DETAILS, METHODS
+from fewlabel.runs.class_names import described_classes
 
 if TYPE_CHECKING:
     from fewlabel.methods.protocol import Method
@@ -30,6 +31,8 @@ class Settings:
 
     method: str = "auto"
     tags: bool = False
+    classes: Any = ()
+    """Each one's description by its name, whichever way they were given."""
     adapt: bool = True
     rounds: int | None = None
     trained_share: float | None = None
@@ -63,6 +66,10 @@ class Settings:
         if self.tags and (self.method != "auto" or self.clear):
             option = "--clear" if self.clear else f"--method {self.method}"
             raise FewLabelError(f"{option} needs one class per image. Leave it out, or --tags.")
+        object.__setattr__(self, "classes", described_classes(self.classes))
+        if self.classes and (self.tags or self.method != "auto"):
+            option = "--tags" if self.tags else f"--method {self.method}"
+            raise FewLabelError(f'{option} cannot use words. Leave it out, or give --classes "".')
         if self.class_level is not None and self.class_level < 1:
             raise FewLabelError("--class-level counts folders from 1.")
         if not 0 < self.max_missed < 1:

@@ -14,9 +14,10 @@ from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.manifold.suggestions import choose, doubt_from, suggest_among
 from fewlabel.methods.protocol import Fit, Lesson, Method
-from fewlabel.methods.regions.classifier import classifier_on
 from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.methods.tags.classifier import TagClassifier
+from fewlabel.methods.words.classifier import classifier_with
+from fewlabel.methods.words.hints import Hints
 from fewlabel.runs.clearing import CrossFit
 from fewlabel.runs.result import Result
 
@@ -34,8 +35,8 @@ class Guesses(NamedTuple):
 class Classing:
     """`labels` are the distinct texts of the given labels, and a row's code is its place there."""
 
-    def __init__(self, labels: list[str]) -> None:
-        self.classes = labels
+    def __init__(self, labels: list[str], hints: Hints | None = None) -> None:
+        self.classes, self._hints = labels, hints
 
     def can_guess(self) -> bool:
         return len(self.classes) > 1
@@ -53,7 +54,7 @@ class Classing:
         self, pool: Pool, subjects: Subjects | None, codes: IntArray, model_led: IntArray
     ) -> Guesses:
         """As quickly as can be, for the page."""
-        model = classifier_on(pool, subjects).relabel(codes, model_led)
+        model = classifier_with(self._hints, pool, subjects).relabel(codes, model_led)
         return Guesses(
             decision=Decision(self.classes),
             probabilities=model.label_distributions_,
@@ -63,6 +64,9 @@ class Classing:
         )
 
     def suggest(self, pool: Pool, codes: IntArray, among: IntArray, n: int) -> IntArray:
+        if self._hints:
+            doubt = self.guess(pool, None, codes, np.zeros_like(codes)).doubt
+            return choose(pool, codes, doubt, among, n, 0)
         return suggest_among(pool, codes, among, n, random_state=0)
 
 
@@ -130,5 +134,5 @@ class Tagging(Classing):
         return choose(pool, codes, doubt, among, n, 0)
 
 
-def task_for(scheme: OneOf, labels: list[str]) -> Classing:
-    return (Tagging if scheme.has_tags else Classing)(labels)
+def task_for(scheme: OneOf, labels: list[str], hints: Hints | None = None) -> Classing:
+    return Tagging(labels) if scheme.has_tags else Classing(labels, hints)

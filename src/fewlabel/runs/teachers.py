@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from fewlabel.runs.kept import recipe_name
 from fewlabel.runs.ledger import Ledger, Record
 from fewlabel.runs.source import Picture
 
+if TYPE_CHECKING:
+    from fewlabel.methods.words.hints import Hints
+    from fewlabel.runs.words import Words
+
 
 @dataclass
 class Teachers:
@@ -26,6 +31,8 @@ class Teachers:
     vectors: FloatArray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     paths: list[Path] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    words: "Words | None" = None
+    """They teach too, and have no rows of their own."""
 
     def path_of(self, name: str) -> Path | None:
         """Where the picture still is, if that is known."""
@@ -34,7 +41,11 @@ class Teachers:
     def as_labelled_in(self, ledger: Ledger) -> "Teachers":
         """The same rows, after classes were renamed or labels changed."""
         records = map(ledger.find, self.pictures)
-        return replace(self, labels=[record.label if record else "" for record in records])
+        labels = [record.label if record else "" for record in records]
+        return replace(self, labels=labels, words=self.words and self.words.as_named_in(ledger))
+
+    def hints(self, classes: list[str], among: IntArray | None = None) -> "Hints | None":
+        return self.words.hints(classes, among) if self.words else None
 
     def __len__(self) -> int:
         return len(self.names)

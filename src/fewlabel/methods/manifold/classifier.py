@@ -19,7 +19,7 @@ from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.ridge import RIDGE_SHARPNESS
 from fewlabel.calibration.temperature import fit_sharpness, mean_confidence
 from fewlabel.errors import FewLabelError
-from fewlabel.inference.classifier import Assessment, Classifier
+from fewlabel.inference.classifier import Assessment, Calibration, Classifier
 from fewlabel.inference.geometry import split
 from fewlabel.inference.scorers import LinearOnViews, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
@@ -83,17 +83,10 @@ class FewLabelClassifier(DoubtingClassifier):
         classes, codes = encode_labels(y, len(pool.views))
         require_two_classes(classes)
         rows = np.flatnonzero(codes != UNLABELLED)
-        labelled, sample = pool.views_of(rows), pool.sampled.views
-        bursts = pool.bursts_among(rows)
+        sample, bursts = pool.sampled.views, pool.bursts_among(rows)
 
         def head_from(among: BoolArray | slice) -> Head:
-            return fit_head(
-                labelled[among],
-                codes=codes[rows][among],
-                bursts=bursts[among],
-                sample=pool.sampled,
-                n_classes=len(classes),
-            )
+            return self._head(rows[among], codes[rows][among], bursts[among], len(classes))
 
         head = head_from(slice(None))
         self.classes_, self.geometry_ = classes, pool.geometry
@@ -131,7 +124,7 @@ class FewLabelClassifier(DoubtingClassifier):
             return rescored(scores[charted], chart.rows)
 
         final = on_chart(linear_scores(sample, head.weights))
-        self.calibration_ = fit_calibration(
+        calibration = fit_calibration(
             held_out,
             positions,
             chart,
@@ -144,8 +137,19 @@ class FewLabelClassifier(DoubtingClassifier):
             usable=usable,
             teaching=teaching,
         )
+        self.calibration_ = self._recalibrated(calibration, held_out, usable, final)
         self._adopt(held_out, suspect, Assessment.joined(self._assessments(rescored)))
         return self
+
+    def _head(self, rows: IntArray, codes: IntArray, bursts: IntArray, n_classes: int) -> Head:
+        views, sample = self.pool_.views_of(rows), self.pool_.sampled
+        return fit_head(views, codes=codes, bursts=bursts, sample=sample, n_classes=n_classes)
+
+    def _recalibrated(
+        self, calibration: Calibration, held_out: HeldOut, usable: BoolArray, scores: FloatArray
+    ) -> Calibration:
+        """For a subclass that rests on more than labels. `scores` are those of the chart's rows."""
+        return calibration
 
     def _assessments(self, rescored: Rescoring) -> Iterator[Assessment]:
         """As `assess` would give for the pool's rows, but their places are known already."""

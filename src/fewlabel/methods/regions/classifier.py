@@ -22,12 +22,12 @@ def classifier_on(pool: Pool, subjects: Subjects | None) -> FewLabelClassifier:
     """Ready for `relabel`. `subjects` comes with a pool of focused vectors."""
     if subjects is None:
         return FewLabelClassifier.on(pool)
-    classifier = _GatedClassifier.on(pool)
+    classifier = GatedClassifier.on(pool)
     classifier.subjects_ = subjects
     return classifier
 
 
-class _GatedClassifier(FewLabelClassifier):
+class GatedClassifier(FewLabelClassifier):
     subjects_: Subjects
 
     def _rescoring(self, held_out: HeldOut, confidence: float) -> Rescoring:

@@ -2,7 +2,7 @@
 import { setAside } from "./acting.js";
 import { cells } from "./cells.js";
 import { byId, counted, percent, hint, write } from "./dom.js";
-import { edit, fetched, hasClass, store } from "./store.js";
+import { call, edit, fetched, hasClass, store } from "./store.js";
 import { asLabel, hasTags, onlyOf } from "./tags.js";
 
 const OF_A_CLASS = ["sure", "doubtful", "given"];
@@ -31,18 +31,23 @@ async function load(first = []) {
   byId("rename").hidden = !isOfClass();
   isLoading = true;
   const query = { view: list.view, key: list.key, text: byId("find").value, skip: earlierPages.flat(), first };
-  const found = await fetched("members", { ...query, n: cells.clear(size) });
+  const values = { ...query, n: cells.clear(size) };
+  let refusal = "";
+  if (list.view === "phrase") write(byId("grid-count"), "Searching…");
+  const found = await (list.view === "phrase" ? call("members", values).catch((error) => void (refusal = error.message)) : fetched("members", values));
   if (turn !== nLoads || byId("browse-bar").hidden) return;
   isLoading = false;
+  if (refusal) write(byId("grid-count"), refusal);
   if (!found) return;
   epoch = found.epoch;
   write(byId("grid-count"), counted(found.total, "image"));
   byId("previous-page").disabled = !earlierPages.length;
   byId("next-page").disabled = !found.has_more;
   const isEarly = isPredicted() && store.state.classes.length < 2;
+  const isByName = list.view === "all" && query.text.trim();
   // A class's own list shows its name over every image, which is a guess whatever the model says now.
   const items = found.images.map((item) => (isPredicted() ? { ...item, guess: list.key } : item));
-  cells.fill(items, { note, empty: isEarly ? "Predictions come once two classes have a label." : "No images here." });
+  cells.fill(items, { note, empty: isEarly ? "Predictions come once two classes have a label." : isByName ? "No name holds that. Enter searches the pictures for it." : "No images here." });
 }
 
 function turnPage(step) {
@@ -132,7 +137,10 @@ byId("rename").onclick = rename;
 byId("previous-page").onclick = () => turnPage(-1);
 byId("next-page").onclick = () => turnPage(1);
 byId("find").oninput = ({ target }) => browse.show({ view: "all" }, target.value);
+byId("find").onkeydown = ({ key, target, isComposing }) => {
+  if (key === "Enter" && !isComposing && target.value.trim()) browse.show({ view: "phrase" }, target.value);
+};
 byId("grid-view").onchange = ({ target }) => {
   const key = isOfClass() ? list.key : store.state.classes[0]?.name;
-  browse.show({ view: target.value, key }, byId("find").value);
+  browse.show({ view: target.value, key }, list.view === "phrase" ? "" : byId("find").value);
 };
