@@ -15,7 +15,6 @@ from fewlabel.calibration.chart import Chart, charted_among
 from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
 from fewlabel.calibration.doubts import suspects_by_ridge
 from fewlabel.calibration.fitting import PoolScores, fit_calibration
-from fewlabel.calibration.held_out import HeldOut
 from fewlabel.embedding.backbones import UNTRAINED, recipe_for
 from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.devices import choose_device
@@ -32,6 +31,8 @@ from fewlabel.inference.scorers import Linear, linear_scores
 from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
 from fewlabel.methods.cospace.rounds import Rounds, fit_last_layer
 from fewlabel.methods.cospace.selection import CRITERIA
+from fewlabel.methods.cospace.worth import HeldOutBesideDefault
+from fewlabel.methods.manifold.classifier import FewLabelClassifier
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
 
@@ -160,7 +161,10 @@ class DeepCoSpace(DoubtingClassifier):
         if len(rest := np.setdiff1d(np.arange(len(paths)), used)):
             positions[rest] = self._embed([paths[i] for i in rest], progress)
         self.vectors_, scores = positions, linear_scores(positions, self.last_layer_)
-        held_out = HeldOut(rows, codes[rows], bursts, scores[rows], tested=tested)
+        default = FewLabelClassifier().fit(frozen, rounds.visible).transduction_[known]
+        held_out = HeldOutBesideDefault(
+            rows, codes[rows], bursts, scores[rows], tested=tested, default_answers=default
+        )
         held_out.scores[tested] = state.held_out_scores[self.kept_round_]
         charted = charted_among(used)
         chart, on_chart = Chart.of(charted, positions[charted]), scores[charted]
