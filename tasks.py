@@ -64,7 +64,7 @@ def demo() -> None:
 
 def test() -> None:
     with ThreadPoolExecutor() as pool:
-        full = pool.submit(install, FULL, ".[dev,media,ray,torch]")
+        full = pool.submit(install, FULL, ".[dev,media,ray,torch,words]")
         install(PLAIN, ".")
         if shutil.which("apt-get") and os.geteuid() == 0:  # that way needs no Playwright yet
             install_browser()

@@ -25,6 +25,7 @@ def _embedding_words(options: dict[str, Any]) -> list[object]:
         "value_range": "--range",
         "bands": "--bands",
         "detail": "--detail",
+        "classes": "--classes",
     }
     for name, flag in flags.items():
         if (value := options.get(name)) is not None:
