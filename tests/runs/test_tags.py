@@ -70,6 +70,8 @@ def held_after(tmp_path, *tables):
         "file_name,label\na.jpg,glass\nb.jpg,glass\na.jpg,dirty\nc.jpg,none\n",
         "file_name,glass,dirty,site\na.jpg,1,1,north\nb.jpg,1,0,north\nc.jpg,0,0,x y\nd.jpg,,,\n",
         "id;image;glass;dirty\n1;a.jpg;TRUE;yes\n2;b.jpg;TRUE;no\n3;c.jpg;FALSE;no\n4;d.jpg;?;-1\n",
+        "Survey 3\n\nfile,tags\na.jpg,dirty;glass\nb.jpg,glass\nc.jpg,none\n",
+        "file,glass,dirty\na.jpg,1.00,1e0\nb.jpg,1,0.0\nc.jpg,0,0\nd.jpg,#N/A,NaN\n",
         {"a.jpg": {"glass", "dirty"}, "b.jpg": "glass", "c.jpg": []},
         pd.DataFrame({"file": ["a.jpg", "b.jpg", "c.jpg", "d.jpg"],
                       "glass": [1, 1, 0, None], "dirty": [1, 0, 0, -1]}),

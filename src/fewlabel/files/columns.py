@@ -58,12 +58,10 @@ def find_columns(
     top = rows[:_ROWS_ABOVE_HEADER]
     if row_keys.TITLE in top[0].cells and {"file_name", "label"} <= set(top[0].cells):
         file_column, label_column = "file_name", "label"  # other titles are for other tables
-    if scheme.has_tags and not label_column:
-        label_column = next(
-            (c for row in top[:1] for c in row.cells if plain(c) in TAG_TITLES), None
-        )
     for number, row in enumerate(top):
         file = _first_of([file_column] if file_column else FILE_TITLES, row.cells)
+        if file is not None and scheme.has_tags and not label_column:
+            label_column = next((c for c in row.cells if plain(c) in TAG_TITLES), None)
         label = _first_of(
             [label_column] if label_column else LABEL_TITLES + LAST_LABEL_TITLES, row.cells, file
         )

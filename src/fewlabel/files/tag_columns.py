@@ -1,15 +1,17 @@
 """Tables with a column per tag."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from fewlabel.errors import FewLabelError
+from fewlabel.files.other_tools import is_error_value
 from fewlabel.files.schemes import ABSENT, PRESENT, TAGS, UNKNOWN, cell_of
 from fewlabel.files.sheets import Row
 
 _MARKS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓", "✔"), PRESENT),
-    **dict.fromkeys(("0", "0.0", "false", "no", "n"), ABSENT),
-    **dict.fromkeys(("-1", "-1.0", "?", "na", "n/a", "nan"), UNKNOWN),
+    **dict.fromkeys(("1", "true", "yes", "y", "x", "✓", "✔"), PRESENT),
+    **dict.fromkeys(("0", "false", "no", "n"), ABSENT),
+    **dict.fromkeys(("-1", "?", "na", "n/a", "nan"), UNKNOWN),
 }
 
 
@@ -34,13 +36,17 @@ def tag_cells(
 
 
 def _mark(row: Row, column: int) -> int | None:
-    return _MARKS.get(row.cells[column].strip().casefold())
+    if is_error_value(cell := row.cells[column].strip()):
+        return UNKNOWN
+    with suppress(ValueError):
+        cell = f"{float(cell):g}"
+    return _MARKS.get(cell.casefold())
 
 
 def _holds_marks(path: Path, title: str, column: int, body: list[Row]) -> bool:
     filled = [row for row in body if row.cells[column].strip()]
     others = [row for row in filled if _mark(row, column) is None]
-    if others and len(others) * 10 <= len(filled):  # a slip of the hand must not cost a whole tag
+    if others and len(others) * 2 < len(filled):  # a slip of the hand must not cost a whole tag
         row = others[0]
         raise FewLabelError(
             f'{path}, line {row.line}: the column "{title}" holds "{row.cells[column]}". Type 1 '
