@@ -161,6 +161,20 @@ def pool_sentences(summary: dict[str, Any]) -> list[str]:
     ]
 
 
+def fine_tuning_sentences(summary: dict[str, Any]) -> list[str]:
+    if not (test := summary.get("fine_tuning")):
+        return []
+    opening = {
+        "better": "Fine-tuning was worth its time",
+        "worse": "Fine-tuning did harm, so use --method auto",
+        "unclear": "Fine-tuning shows no clear gain over --method auto, which is far quicker",
+    }[test["verdict"]]
+    return [
+        f"{opening}: of {counted(test['labels_tested'], 'held-out label')} it got "
+        f"{test['right_tuned']:,} right, and auto on whole frames {test['right_default']:,}."
+    ]
+
+
 def weak_class_sentences(summary: dict[str, Any]) -> list[str]:
     weak = summary["needs_labels"]
     return [f"More labels would help most for {some_of(weak, 6)}."] if weak else []
@@ -224,6 +238,7 @@ def findings(summary: dict[str, Any]) -> list[str]:
         *clearing_sentences(summary),
         *copy_sentences(summary),
         *pool_sentences(summary),
+        *fine_tuning_sentences(summary),
         *weak_class_sentences(summary),
         *([unknown] if groups else []),
     ]

@@ -14,6 +14,7 @@ from fewlabel.files.images import Rendering
 from fewlabel.files.kinds import TIFF_SUFFIXES
 from fewlabel.files.rasters import viewing_note
 from fewlabel.inference.classifier import Flag
+from fewlabel.methods.cospace.worth import worth
 from fewlabel.report.wording import class_strength
 from fewlabel.runs.copies import NO_ORIGINAL, families_of
 from fewlabel.runs.result import Result
@@ -59,6 +60,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "held_out_labels": _on_held_out_labels(result),
         "clearing": _clearing(result),
         "collapse": _collapse(result),
+        "fine_tuning": worth(held_out),
         "unlabelled_images": held_out and _use_of_pool(result, held_out),
         "needs_labels": _needing_labels(classes, given + taught)
         if held_out and not result.model.decision.ranks_by_oddness

@@ -119,7 +119,9 @@ def test_the_command_then_predict(pool, example, tmp_path, capsys, monkeypatch):
     images, run, new = (str(tmp_path / name) for name in ("images", "run", "new"))
     method = ["--method", "cospace", "--backbone", "resnet18", "--trained-share", "0.01"]
     assert main(["label", images, *method, "--rounds", "1", "--out", run]) == 0
-    assert "Round 1:" in capsys.readouterr().err
+    said = capsys.readouterr()
+    assert "Round 1:" in said.err
+    assert "no clear gain over --method auto" in " ".join(said.out.split())
     assert [row["file_name"] for row in read_rows(tmp_path / "run/skipped.csv")] == ["empty.png"]
     assert main(["predict", run, images, "--out", new]) == 0
     rows = read_rows(tmp_path / "new/labels.csv")
