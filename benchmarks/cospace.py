@@ -24,6 +24,7 @@ METHODS = {
     "yarowsky": {"criterion": "confidence", "guard": False},
     "published": {"criterion": "published"},
     "cospace": {},
+    "cospace-all-layers": {"trained_share": 1},
 }
 SMALL = {"backbone": "small_vgg", "device": "cpu", "weights": None, "n_steps": 400}
 AUTOENCODERS = {
