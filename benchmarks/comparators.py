@@ -11,21 +11,31 @@ from fewlabel.methods.protocol import Lesson
 
 # What a group has prepared is freed before the next begins.
 GROUPS = (
-    ("sthp-raw", "hp-raw", "ssdrb", "drb", "svm", "1-nn", "lgc"),
+    ("sthp-raw", "hp-raw"),
+    ("ssdrb", "drb"),
+    ("svm", "1-nn", "lgc"),
     ("agr", "agrl", "lgc-raw", "ggmc"),
     ("lapsvm1", "lapsvm2", "lapsvm3"),
 )
 
-warnings.simplefilter("ignore")
-for name, X, truth in vector_sets(__doc__):
+
+def measure(X, truth, group):
     is_caltech = truth.max() >= 100
-    per_class, n_splits = ([1, 2, 3, 4, 5, 6], 4) if is_caltech else ([2, 4, 6, 8, 10, 12], 10)
-    print(f"{name}, {n_splits} splits\n")
-    for group in GROUPS:
-        methods = contenders(X, EmbeddingOptions())
-        methods = {key: methods[key] for key in group}
-        evaluation = compare(methods, Lesson(X, truth), per_class, n_splits)
-        print_table(evaluation.table()[0], evaluation.table()[1:])
-        if "hp-raw" in group:
-            statistic, _ = evaluation.fisher_test("sthp-raw", "hp-raw", 6)
-            print(f"Eq. 16, STHP over HP with 6 labels: {statistic:.0f}\n")
+    per_class, n_splits = ([1, 2, 3, 4, 5, 6], 10) if is_caltech else ([2, 4, 6, 8, 10, 12], 25)
+    methods = contenders(X, EmbeddingOptions())
+    with warnings.catch_warnings(action="ignore"):
+        return compare({key: methods[key] for key in group}, Lesson(X, truth), per_class, n_splits)
+
+
+def report(name, evaluation):
+    print(f"{name}, {evaluation.accuracy.shape[2]} splits\n")
+    print_table(evaluation.table()[0], evaluation.table()[1:])
+    if "hp-raw" in evaluation.methods:
+        statistic, _ = evaluation.fisher_test("sthp-raw", "hp-raw", 6)
+        print(f"Eq. 16, STHP over HP with 6 labels: {statistic:.0f}\n")
+
+
+if __name__ == "__main__":
+    for name, X, truth in vector_sets(__doc__):
+        for group in GROUPS:
+            report(name, measure(X, truth, group))

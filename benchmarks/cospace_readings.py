@@ -26,8 +26,8 @@ def readings(before, after, weights):
     product = (weights * before * after).sum(axis=1)
     lengths = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1)
     return labels, {
-        "Ties by the lead": (lead, cosine.round(2)),
-        "Ties at random": (cosine,),
+        "Ours": (lead, cosine.round(2)),
+        "R alone": (cosine,),
         "M outside the lengths": (product / np.maximum(lengths, 1e-30),),
         "No lengths": (product,),
     }
