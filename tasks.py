@@ -35,7 +35,9 @@ def install(environment: Path, requirement: str) -> None:
     if not environment.exists():
         venv.create(environment, with_pip=True, symlinks=os.name != "nt")
     python = program(environment, "python")
-    run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", requirement)
+    # uv downloads and unpacks side by side, which saves minutes on torch.
+    run(python, "-m", "pip", "install", "--quiet", "uv")
+    run(python, "-m", "uv", "pip", "install", "--quiet", "--system-certs", "-e", requirement)
     record.write_bytes(wanted)
 
 
@@ -62,27 +64,36 @@ def demo() -> None:
     run(program(PLAIN, "fewlabel"), "demo")
 
 
+def lint() -> None:
+    run(program(FULL, "ruff"), "check", ".")
+    run(program(FULL, "ruff"), "format", "--check", ".")
+    run(program(FULL, "mypy"), "--platform", "linux")
+    run(program(FULL, "lint-imports"))
+
+
 def test() -> None:
+    variables = {"OMP_NUM_THREADS": "1", "FEWLABEL_TEST_PLAIN": str(program(PLAIN, "python"))}
+    variables["PATH"] = os.pathsep.join([str(TOOLS / "bin"), os.environ["PATH"]])
     with ThreadPoolExecutor() as pool:
         full = pool.submit(install, FULL, ".[dev,media,ray,torch,words]")
         install(PLAIN, ".")
         if shutil.which("apt-get") and os.geteuid() == 0:  # that way needs no Playwright yet
             install_browser()
         full.result()
-    install_browser()
-    install_s3_server()
-    run(program(FULL, "ruff"), "check", ".")
-    run(program(FULL, "ruff"), "format", "--check", ".")
-    run(program(FULL, "mypy"), "--platform", "linux")
-    run(program(FULL, "lint-imports"))
-    variables = {"OMP_NUM_THREADS": "1", "FEWLABEL_TEST_PLAIN": str(program(PLAIN, "python"))}
-    variables["PATH"] = os.pathsep.join([str(TOOLS / "bin"), os.environ["PATH"]])
-    run(program(FULL, "pytest"), "--numprocesses", 2, "--dist", "loadfile", **variables)
+        linted = pool.submit(lint)
+        install_browser()
+        install_s3_server()
+        # Tests of the page and of Ray mostly wait, so three workers suit even two cores.
+        run(program(FULL, "pytest"), "--numprocesses", 3, "--dist", "loadfile", **variables)
+        linted.result()
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("fewlabel needs Python 3.11 or newer.")
+    version = (ROOT / ".python-version").read_text().strip()
+    if version != "{}.{}".format(*sys.version_info):
+        if not (right := shutil.which(f"python{version}")):
+            sys.exit(f"Run this with Python {version}, the newest that all dependencies support.")
+        sys.exit(subprocess.call([right, *sys.argv]))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["demo", "test"])
     {"demo": demo, "test": test}[parser.parse_args().task]()

@@ -13,6 +13,7 @@ from sklearn.datasets import load_digits
 from support import keep_labels
 
 from fewlabel import embed
+from fewlabel.embedding.libraries import import_hub
 from fewlabel.runs.demo import write_example
 
 # Before any test imports a library that reads them.
@@ -23,6 +24,7 @@ os.environ.update(
     HF_DATASETS_OFFLINE="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
 )
+import_hub()  # as the product does before timm downloads anything
 
 # These send signals, set resource limits and make pipes, links or names that Windows has not.
 if os.name == "nt":

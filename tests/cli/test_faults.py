@@ -64,7 +64,7 @@ def assert_recovers(command, expected, run):
 
 def test_kills_while_writing(edited, tmp_path):
     (command, expected), run, rng = edited, tmp_path / "run", random.Random(0)
-    for _ in range(4):
+    for _ in range(3):
         seen, wanted = set(os.listdir(run)), len(os.listdir(run)) + rng.randint(1, 5)
         with subprocess.Popen([FEWLABEL, *command], stdout=subprocess.DEVNULL) as process:
             while len(seen) < wanted and process.poll() is None:

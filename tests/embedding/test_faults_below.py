@@ -91,7 +91,7 @@ def test_a_gated_or_missing_model_is_no_network_problem(status, code, message):
         threading.Thread(target=server.handle_request, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/timm/model/resolve/main/model.safetensors"
         with pytest.raises(FewLabelError, match=message), backbones._downloading(url, SILENT):
-            import_hub().get_hf_file_metadata(url)
+            import_hub().get_hf_file_metadata(url, timeout=30)
 
 
 def test_decoding_in_processes_gives_the_same(example, fresh_cache, monkeypatch):

@@ -17,6 +17,7 @@ from fewlabel import FewLabelError, embed
 from fewlabel.embedding.network import Network
 from fewlabel.embedding.options import DEFAULT_BACKBONE
 from fewlabel.files.vectors import Recipe
+from fewlabel.methods.cospace.splitting import split_network
 
 
 @pytest.fixture
@@ -53,14 +54,16 @@ def test_any_timm_model_goes_by_its_name(photograph):
 
 
 @torch.inference_mode()
-def test_vgg_gives_fc6_after_its_relu(photograph, tmp_path):
+def test_vgg_gives_fc6_after_its_relu_also_when_split(photograph, tmp_path):
     model = timm.create_model("vgg11").eval()
     save_file(model.state_dict(), weights := tmp_path / "random.safetensors")
     expected = model.pre_logits.fc1(model.forward_features(timm_input(photograph))).relu()
     pixels = torch.tensor(np.array(Image.open(photograph).resize((224, 224))))
-    vector = Network(Recipe("vgg11", "", "fc6", 224), weights)(pixels[None])
+    network = Network(Recipe("vgg11", "", "fc6", 224), weights)
     weights.unlink()
-    assert cosine(vector[0].numpy(), expected.ravel().numpy()) > 0.9999
+    trunk, tail, _ = split_network(network, 224, 0.16)
+    for vector in (network(pixels[None]), tail(trunk(pixels[None]))):
+        assert cosine(vector[0].numpy(), expected.ravel().numpy()) > 0.9999
 
 
 def test_a_copy_of_the_weights_gives_the_same_recipe(example, tmp_path):
@@ -106,14 +109,14 @@ def test_unreadable_files_are_listed_and_the_rest_go_on(example, tmp_path):
 
 
 def test_a_killed_run_keeps_its_batches(example, fresh_cache, tmp_path):
-    copy_into(tmp_path / "images", example.paths[:128])
+    copy_into(tmp_path / "images", example.paths[:96])
     command = [FEWLABEL, "embed", tmp_path / "images", "--out", tmp_path / "out.npz"]
     with subprocess.Popen(command) as process:
         wait_until(lambda: cached_vectors(fresh_cache))
         process.kill()
-    assert 0 < cached_vectors(fresh_cache) < 128
+    assert 0 < cached_vectors(fresh_cache) < 96
     assert not (tmp_path / "out.npz").exists()
-    assert_array_equal(embed(tmp_path / "images").vectors, example.embedded.vectors[:128])
+    assert_array_equal(embed(tmp_path / "images").vectors, example.embedded.vectors[:96])
 
 
 def test_a_damaged_cache_is_rebuilt(example, fresh_cache):

@@ -48,17 +48,18 @@ def fitted(digits):
     "model", [FewLabelClassifier(), Calibrated(STHPClassifier(), ManifoldAdapter())]
 )
 def test_the_ranges_hold_the_truth_and_agree_with_the_confidence(model, example):
-    X, truth, covered = example.embedded.vectors, example.codes, []
+    X, truth, covered, n_held = example.embedded.vectors, example.codes, [], 0
     for seed in range(4):
         asked = (y := keep_labels(truth, 6, seed)) == -1
         said, right = figures(model.fit(X, y), X[asked]), (model.transduction_ == truth)[asked]
-        assert covers(said.accuracy, right.mean())
+        n_held += covers(said.accuracy, right.mean())
         assert width(said.accuracy) < 0.35
         confidence = model.label_distributions_[asked].max(axis=1).mean()
         assert said.accuracy.value[0] == pytest.approx(confidence, abs=0.02)
         counts = np.bincount(truth[asked])
         found = np.bincount(truth[asked], right)
         covered += [covers(said.counts, counts), covers(said.recall, found / counts)]
+    assert n_held >= 3  # the range aims at nine times in ten
     assert np.mean(covered) >= 0.85
 
 

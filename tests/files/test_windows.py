@@ -72,11 +72,11 @@ def test_a_copy_over_a_file_shows_though_its_times_stay(monkeypatch, tmp_path):
 
 def test_out_in_other_letter_case_is_still_inside(monkeypatch, tmp_path):
     (tmp_path / "photos").mkdir()
-    real = Path.stat
+    real = os.stat
 
-    def stat(self, **options):
-        return real(Path(str(self).replace("PHOTOS", "photos")), **options)
+    def stat(path, **options):
+        return real(str(path).replace("PHOTOS", "photos"), **options)
 
-    monkeypatch.setattr(Path, "stat", stat)
+    monkeypatch.setattr(os, "stat", stat)
     with pytest.raises(FewLabelError, match="only read"):
         require_outside(tmp_path / "photos", tmp_path / "PHOTOS/run")

@@ -47,6 +47,13 @@ def width(estimate):
     return estimate.high - estimate.low
 
 
+def test_a_skipped_image_is_not_drawn_again(tmp_path):
+    one = Sitting(tmp_path, [40, 40], 3.5)
+    asked = one.run.ask(30, "measure")
+    one.answer(asked[10:])
+    assert not {*one.run.ask(80, "measure")} & {*asked}
+
+
 def test_an_audit_measures_and_skips_and_added_images_show(tmp_path):
     one = Sitting(tmp_path, [700, 350, 150], 3.5, n_present=900)
     assert not one.run.fit().accuracy.measured
@@ -174,13 +181,13 @@ def test_copies_are_named_and_not_scored_across_splits(example, tmp_path):
         learned = copy_into(images / f"train/{digit}", paths[:10])
         copy_into(images / f"test/{digit}", paths[7:15])
         copy_into(images / "unlabelled", paths[15:40])
-    Image.open(learned[0]).convert("RGB").save(images / "test/1/again.jpg", quality=90)
+    Image.open(learned[0]).convert("RGB").save(images / "test/1/again.bmp")
     shutil.copy(learned[1], images / "train/0/mistaken.png")
     result = label(images, out=tmp_path / "run")
     scored = result.summary["held_out_labels"]
     assert (scored["n_scored"], scored["n_copies"]) == (10, 7)
     originals = {r["file_name"]: r["duplicate_of"] for r in read_rows(tmp_path / "run/labels.csv")}
-    assert originals[f"train/1/{learned[0].name}"] == "test/1/again.jpg"
+    assert originals[f"train/1/{learned[0].name}"] == "test/1/again.bmp"
     assert sum(map(bool, originals.values())) == 8
     why = result.explain("train/0/mistaken.png")
     assert why.flag == "suspect"

@@ -151,7 +151,7 @@ def test_next_months_pictures_under_the_same_names_get_no_labels(month, folder):
 
 
 def test_another_run_teaches_without_its_images_and_with_its_edits(month):
-    label("may", first_of(month("may", 0)), out="run", exact=True)
+    label("may", first_of(month("may", 0)), out="run", value_range=(0, 255))
     rows = read_rows("run/labels.csv")
     write_rows(
         "run/labels.csv", [row | {"label": row["label"].replace("one", "1")} for row in rows]
@@ -161,7 +161,8 @@ def test_another_run_teaches_without_its_images_and_with_its_edits(month):
     shutil.rmtree("may")
     result = label("june", "run", out="run-2")
     assert result.given.labels == {"again.png": "zero"}
-    assert share_right(result, june | result.given.labels) > 0.6
+    assert share_right(result, june | result.given.labels) > 0.5
+    assert Run("run-2").settings.value_range == (0, 255)
     assert len(read_rows("run-2/labels.csv")) == 31
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+from sklearn.decomposition import PCA
 from support import clusters, keep_labels, read_rows, write_rows
 
 from fewlabel import Run, label, predict, suggest
@@ -38,7 +39,7 @@ def test_only_random_labels_give_an_interval(example, tmp_path):
 
 def test_the_interval_covers_the_true_accuracy(example):
     source, names, truth = Source.open(example.vectors), example.embedded.file_names, example.codes
-    embedded = Embeddings(names, example.embedded.vectors)
+    embedded = Embeddings(names, PCA(64, random_state=0).fit_transform(example.embedded.vectors))
     suggested, covered = suggest(embedded.vectors, None, 20, random_state=0), []
     for seed in range(40):
         random = np.random.default_rng(seed).choice(np.setdiff1d(range(600), suggested), 40, False)

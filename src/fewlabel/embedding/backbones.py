@@ -136,7 +136,7 @@ def from_hub(repository: str, file_name: str, progress: Progress, cure: str = ""
     url = hub.hf_hub_url(repository, file_name)
     with _downloading(url, progress, cure):
         # Without a network this fails at once, where the download would retry for half a minute.
-        hub.get_hf_file_metadata(url)
+        hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         return Path(hub.hf_hub_download(repository, file_name))
 
 

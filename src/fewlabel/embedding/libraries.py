@@ -11,6 +11,8 @@ from fewlabel.errors import missing_extra
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # torch's ONNX export may import ONNX Runtime
 
+_SECONDS_IN_A_DAY = 86_400
+
 
 def import_torch(need: str) -> ModuleType:
     """`need` says what for, should the extra be missing."""
@@ -30,7 +32,10 @@ def import_timm(need: str = "This backbone") -> ModuleType:
 
 def import_hub() -> ModuleType:
     import huggingface_hub
+    from huggingface_hub import constants
 
+    # People ask for no limit with a huge number, which overflows in the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _SECONDS_IN_A_DAY)
     return huggingface_hub
 
 

@@ -167,6 +167,10 @@ class Draws:
         rows = np.concatenate([np.empty(0, int), *tails])
         return rows[(rows >= 0) & self.is_open[rows] & ~self.is_passed_over[rows]]
 
+    def already_drawn(self) -> IntArray:
+        """Drawing a skipped image again would let one answer stand in two rounds."""
+        return np.concatenate([np.empty(0, int), *(one.rows for one in self._rounds())])
+
     def _progress(self) -> list[tuple[Ask, IntArray, int]]:
         """Each draw, its rows, and how many of them come before the last answer or skip."""
         progress, was_passed = [], False

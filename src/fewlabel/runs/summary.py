@@ -14,7 +14,6 @@ from fewlabel.files.images import Rendering
 from fewlabel.files.kinds import TIFF_SUFFIXES
 from fewlabel.files.rasters import viewing_note
 from fewlabel.inference.classifier import Flag
-from fewlabel.methods.cospace.worth import worth
 from fewlabel.report.wording import class_strength
 from fewlabel.runs.copies import NO_ORIGINAL, families_of
 from fewlabel.runs.result import Result
@@ -60,7 +59,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "held_out_labels": _on_held_out_labels(result),
         "clearing": _clearing(result),
         "collapse": _collapse(result),
-        "fine_tuning": worth(held_out),
+        "fine_tuning": held_out and _worth_of_fine_tuning(held_out),
         "unlabelled_images": held_out and _use_of_pool(result, held_out),
         "needs_labels": _needing_labels(classes, given + taught)
         if held_out and not result.model.decision.ranks_by_oddness
@@ -68,6 +67,12 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "new_groups": np.bincount(result.groups + 1)[1:].tolist(),
         "classes": classes,
     }
+
+
+def _worth_of_fine_tuning(held_out: HeldOut) -> dict[str, Any] | None:
+    from fewlabel.methods.cospace.worth import worth  # `predict` imports no fitting code
+
+    return worth(held_out)
 
 
 def _viewing_notes(result: Result, rendering: Rendering) -> dict[str, str]:

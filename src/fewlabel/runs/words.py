@@ -15,14 +15,14 @@ from fewlabel.embedding.words import image_vectors, require_word_model
 from fewlabel.errors import FewLabelError, counted
 from fewlabel.files.given import folded
 from fewlabel.files.vectors import Embeddings
-from fewlabel.methods.words.classifier import Verdict
+from fewlabel.methods.words.classifier import MISLEADING_BELOW, Verdict
 from fewlabel.methods.words.hints import Hints, rows_to_show
 from fewlabel.runs.ledger import Ledger
 from fewlabel.runs.source import Source
 
 # With 300 looks three sets lose 0.7 points, and with 800 they gain 0.5.
 _LOOKS, _LOOKS_PER_CLASS, _MOST_LOOKS, _CANDIDATES = 500, 10, 2000, 5000
-_MISLEADING_BELOW = 0.4
+
 _SHORTLIST, _SEARCH_PENALTY = 100, 0.3
 
 
@@ -65,14 +65,14 @@ def words_summary(verdict: Verdict, hints: Hints, classes: list[str], codes: Int
     trust, is_labelled = verdict.trust[hints.codes], np.isin(hints.codes, codes)
     names, is_low = (
         np.array(classes, object)[hints.codes],
-        is_labelled & (trust < _MISLEADING_BELOW),
+        is_labelled & (trust < MISLEADING_BELOW),
     )
     return {
         "images_seen": len(hints.rows),
-        "tell_images_apart": hints.aptness >= _MISLEADING_BELOW,
+        "tell_images_apart": hints.aptness >= MISLEADING_BELOW,
         "labels_tested": verdict.n_tested,
         "right": verdict.n_right,
-        "set_aside": bool(is_low.sum() > len(names) / 2 and trust.mean() < _MISLEADING_BELOW),
+        "set_aside": bool(is_low.sum() > len(names) / 2 and trust.mean() < MISLEADING_BELOW),
         "misleading": names[is_low].tolist(),
         "without_labels": names[~is_labelled].tolist(),
     }

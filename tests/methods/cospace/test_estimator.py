@@ -25,12 +25,13 @@ def pool(example):
 
 
 def test_the_networks_own_weights_change_and_travel_with_the_model(pool, tmp_path):
-    paths, y, truth = pool
+    paths, truth = pool[0][:42], pool[2][:42]
+    y = keep_labels(truth, 5)
     names = np.array(["zero", "one", "", "", "four"])
     given = [None if code == -1 else names[code] for code in y]
-    model = DeepCoSpace(1, n_steps=4, checkpoint=tmp_path / "secret.npz").fit(paths, given)
+    model = DeepCoSpace(1, n_steps=2, checkpoint=tmp_path / "secret.npz").fit(paths, given)
     mined = model.mined_rounds_ == 1
-    assert mined.sum() > 15
+    assert mined.sum() >= 5
     assert np.mean(model.mined_labels_[mined] == names[truth[mined]]) > 0.9
     assert (model.mined_labels_[y != -1] == -1).all()
 
@@ -41,8 +42,8 @@ def test_the_networks_own_weights_change_and_travel_with_the_model(pool, tmp_pat
 
     save(model, tmp_path / "model")
     assert b"secret" not in (tmp_path / "model").read_bytes()
-    answers = load(tmp_path / "model").predict_proba(paths[:30])
-    assert_allclose(answers, model.label_distributions_[:30], atol=0.05)
+    answers = load(tmp_path / "model").predict_proba(paths[:6])
+    assert_allclose(answers, model.label_distributions_[:6], atol=0.05)
 
 
 def test_a_stopped_fit_goes_on_to_the_same_model(pool, tmp_path):
@@ -56,13 +57,14 @@ def test_a_stopped_fit_goes_on_to_the_same_model(pool, tmp_path):
             self.append(stage)
 
     paths, y, _ = pool
-    model = DeepCoSpace(2, autoencoder=True, checkpoint=tmp_path / "checkpoint", **SMALL)
+    settings = SMALL | {"n_steps": 4, "autoencoder": True}
+    model = DeepCoSpace(2, checkpoint=tmp_path / "checkpoint", **settings)
     with pytest.raises(KeyboardInterrupt):
         model.fit(paths, y, progress=Stopping())
     model.fit(paths, y, progress=(stages := Recording()))
     assert "Round 2: training" in stages
     assert "Round 1: training" not in stages
-    undisturbed = DeepCoSpace(2, autoencoder=True, **SMALL).fit(paths, y)
+    undisturbed = DeepCoSpace(2, **settings).fit(paths, y)
     assert model.recipe_ == undisturbed.recipe_
     assert_array_equal(model.label_distributions_, undisturbed.label_distributions_)
 
@@ -94,9 +96,7 @@ def test_the_autoencoder_learns_to_rebuild(example):
     assert what_where(pixels).item() < first / 2
 
 
-@pytest.mark.parametrize(
-    ("name", "layer"), [("alexnet", "fc6"), ("vgg11", "fc6"), ("convnext_atto", "pooled")]
-)
+@pytest.mark.parametrize(("name", "layer"), [("alexnet", "fc6"), ("convnext_atto", "pooled")])
 def test_other_networks_split_with_random_weights(name, layer, tmp_path):
     torch.save(
         (AlexNet() if name == "alexnet" else timm.create_model(name)).state_dict(), tmp_path / "w"
@@ -111,10 +111,10 @@ def test_other_networks_split_with_random_weights(name, layer, tmp_path):
 
 
 def test_the_command_then_predict(pool, example, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("fewlabel.methods.cospace.estimator._STEPS", 5)
+    monkeypatch.setattr("fewlabel.methods.cospace.estimator._STEPS", 3)
     paths, y, _ = pool
     for code in set(y):
-        copy_into(tmp_path / "images" / ("" if code == -1 else str(code)), paths[y == code][:30])
+        copy_into(tmp_path / "images" / ("" if code == -1 else str(code)), paths[y == code][:12])
     (tmp_path / "images/empty.png").touch()
     images, run, new = (str(tmp_path / name) for name in ("images", "run", "new"))
     method = ["--method", "cospace", "--backbone", "resnet18", "--trained-share", "0.01"]

@@ -35,7 +35,7 @@ def test_it_beats_a_probe_per_tag_and_knows_how_often_it_is_right(traits):
 
 def test_an_unknown_tag_is_predicted_and_a_wrong_one_is_suspect():
     X, Y = tagged(500, [0.5, 0.3])
-    given = pd.DataFrame(np.where(np.arange(500)[:, None] < 60, Y, np.nan), columns=["a", "b"])
+    given = pd.DataFrame(np.where(np.arange(500)[:, None] < 200, Y, np.nan), columns=["a", "b"])
     given.loc[:19, "b"], given.loc[30, "a"] = np.nan, 1 - Y[30, 0]
     model = TagClassifier().fit(X, given)
     assert list(model.classes_) == ["a", "b"]

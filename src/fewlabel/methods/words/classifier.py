@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks
 from fewlabel.calibration.classifier import ANSWERED_ALONE
+from fewlabel.calibration.fitting import novelty_beside
 from fewlabel.calibration.held_out import HeldOut
 from fewlabel.calibration.temperature import mean_confidence, sharpness_for
 from fewlabel.inference.classifier import Assessment, Calibration
@@ -27,6 +28,7 @@ from fewlabel.methods.words.weighing import weigh
 # The log odds by which the pool's answers are more often right than the words agree with their
 # neighbours'. The first counts for as many labels as the second number.
 _OVER_AGREEMENT, _FORECAST_WORTH = 0.6, 8
+MISLEADING_BELOW = 0.4
 
 
 @dataclass
@@ -106,6 +108,9 @@ class WordClassifier(FewLabelClassifier):
         by_words = unmoved * (self._forecast + votes @ held_out.right / _FORECAST_WORTH)
         by_labels = mean_confidence(scores, calibration.sharpness)
         forecast = max(tested * by_labels + (1 - tested) * by_words, 1.1 / scores.shape[1])
+        if not self._is_label[held_out.rows].all():
+            calibration = self._anchored(calibration, held_out, scores)
+            grounds = replace(grounds, usual_novelty=self._usual_novelty(calibration))
         return replace(
             calibration,
             sharpness=sharpness_for(scores, forecast),
@@ -116,6 +121,26 @@ class WordClassifier(FewLabelClassifier):
                 untested_words=float((1 - tested) * np.sqrt(unmoved)),
             ),
         )
+
+    def _anchored(
+        self, calibration: Calibration, held_out: HeldOut, scores: FloatArray
+    ) -> Calibration:
+        """Beside classes that seeds cover, one with a label or two would be mostly novel. So for
+        novelty, every class with sound words has seeds."""
+        chart, kept = self.pool_.chart, self._is_label[held_out.rows]
+        seeds = np.full(len(scores), UNLABELLED)
+        seeds = with_seeds(seeds, scores, np.arange(scores.shape[1]))
+        is_sound = (self._trusts[0] > MISLEADING_BELOW) | ~np.isin(
+            np.arange(scores.shape[1]), held_out.codes[kept]
+        )
+        places = np.flatnonzero((seeds != UNLABELLED) & is_sound[seeds])
+        positions = np.r_[self.pool_.positions_of(held_out.rows[kept]), chart.positions[places]]
+        codes = np.r_[held_out.codes[kept], seeds[places]]
+        return replace(calibration, novelty=novelty_beside(chart, positions, codes))
+
+    def _usual_novelty(self, calibration: Calibration) -> float:
+        assert calibration.novelty is not None
+        return float(calibration.novelty.of(self.pool_.chart.positions).mean())
 
     def _adopt(self, held_out: HeldOut, suspect: BoolArray, assessed: Assessment) -> None:
         """Seeds leave here, and are predicted like any other row."""

@@ -19,6 +19,8 @@ from fewlabel.methods.words.prior import VIEW_SHARES
 # A label of a class whose words are of no use weighs this many times as much, which makes the
 # penalty that of the fit without words.
 _PENALTY, _WEIGHT_WITHOUT_WORDS = 0.6, 4.0
+# A class with no label cannot hold its ground against those that have some.
+_PENALTY_IF_UNLABELLED = 1.5
 # How firmly the trust in all words is drawn to their aptness, and each class's to that of all.
 _JOINT_PULL, _OWN_PULL = 0.5, 0.5
 # Sound words have about this slope, since they are not always right.
@@ -121,8 +123,9 @@ def _corrected(
     mean[-1] += (1 - trust) / len(trust)
     expected = linear_scores(labels.views, mean)
     weights = 1 + (_WEIGHT_WITHOUT_WORDS - 1) * (1 - trust[labels.codes])
+    penalty = _PENALTY + _PENALTY_IF_UNLABELLED * np.mean(labels.counts == 0)
     coefficients, left_out = ridge(
-        labels.views @ projection, labels.targets - expected, weights, labels.bursts, _PENALTY
+        labels.views @ projection, labels.targets - expected, weights, labels.bursts, penalty
     )
     mean[:-1] += projection @ coefficients
     return fits.Fit(mean.astype(np.float32), expected + left_out)

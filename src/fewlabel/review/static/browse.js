@@ -137,8 +137,10 @@ byId("rename").onclick = rename;
 byId("previous-page").onclick = () => turnPage(-1);
 byId("next-page").onclick = () => turnPage(1);
 byId("find").oninput = ({ target }) => browse.show({ view: "all" }, target.value);
-byId("find").onkeydown = ({ key, target, isComposing }) => {
-  if (key === "Enter" && !isComposing && target.value.trim()) browse.show({ view: "phrase" }, target.value);
+byId("find").onkeydown = async ({ key, target: { value: text }, isComposing }) => {
+  if (key !== "Enter" || isComposing || !text.trim()) return;
+  const byName = await fetched("members", { view: "all", text, n: 0 });
+  if (byName?.total === 0 && byId("find").value === text) browse.show({ view: "phrase" }, text);
 };
 byId("grid-view").onchange = ({ target }) => {
   const key = isOfClass() ? list.key : store.state.classes[0]?.name;
