@@ -46,3 +46,16 @@ def test_a_rare_class_is_found_whole_in_a_pool_that_is_sampled(monkeypatch):
     X, truth = clusters([3000, 3000, 40], noise=0.3)
     y = np.where(truth < 2, keep_labels(truth, 40), -1)
     assert_array_equal(groups(X, y), np.where(truth == 2, 0, -1))
+
+
+def test_spread_is_the_distance_between_two_labels_of_a_class():
+    pairs = np.random.default_rng(0).normal(size=(500, 2, 4))
+    offsets = (pairs - pairs.mean(axis=1, keepdims=True)).reshape(-1, 4)
+    expected = ((pairs[:, 0] - pairs[:, 1]) ** 2).sum(axis=1).mean() / 30
+    assert discovery._spread(offsets, n_classes=500, apart=30) == pytest.approx(expected, rel=0.01)
+
+
+def test_one_label_per_class_is_enough_to_find_another():
+    X, truth = clusters([100, 100, 100], noise=0.2)
+    y = np.where(truth < 2, keep_labels(truth, 1), -1)
+    assert_array_equal(groups(X, y), np.where(truth == 2, 0, -1))

@@ -30,6 +30,9 @@ _TOWARD_CLASS_MEAN = 0.6
 # new where distance * missed labels ** 0.6 is over 0.42, which leaves about 97% of a pool alone
 # when no class is new. Past 4 missed labels, the likelier cause is an uneven choice of labels.
 _SIZE_POWER, _NEW_ABOVE, _MOST_MISSED = 0.6, 0.42, 4
+# Where the labels of one class lie far apart, so do its unlabelled parts. The bar rises with the
+# root of that spread. These are its least, usual and greatest values in six sets.
+_LEAST_SPREAD, _USUAL_SPREAD, _MOST_SPREAD = 0.15, 0.4, 0.6
 # Halves whose means are further apart are two groups. Less breaks up classes that are spread out.
 _GROUP_WIDTH = 0.2
 # A saved model draws rows toward the classes that it knows, which pulls a new class apart.
@@ -79,13 +82,14 @@ def _find_groups(
     means = averaging(codes) @ labelled
     drawn_in = labelled + _TOWARD_CLASS_MEAN * (means[codes] - labelled)
     distances = nearest(sample, drawn_in, 1)[1][:, 0] / apart
+    bar = _NEW_ABOVE * np.sqrt(_spread(labelled - means[codes], len(means), apart) / _USUAL_SPREAD)
 
     def missed_labels(rows: IntArray) -> float:
         return min(shares[rows].sum() * len(labelled), _MOST_MISSED)
 
     def is_new(rows: IntArray) -> bool:
         distance = np.average(distances[rows], weights=shares[rows])
-        return distance * missed_labels(rows) ** _SIZE_POWER > _NEW_ABOVE
+        return distance * missed_labels(rows) ** _SIZE_POWER > bar
 
     def stands_apart(rows: IntArray) -> bool:
         """Noise makes every row distant, but cancels in the rows' mean."""
@@ -99,6 +103,15 @@ def _find_groups(
                 if missed_labels(rows) > _LEAST_MISSED or is_new(rows):
                     groups[rows] = groups.max() + 1
     return groups
+
+
+def _spread(offsets: FloatArray, n_classes: int, apart: float) -> float:
+    """The distance between two labels of one class, from their `offsets` from its mean.
+
+    One imagined pair at the usual distance settles it where no class has two labels.
+    """
+    total = 2 * squared_lengths(offsets).sum() / apart + _USUAL_SPREAD
+    return float(np.clip(total / (len(offsets) - n_classes + 1), _LEAST_SPREAD, _MOST_SPREAD))
 
 
 def _distance_between_classes(labelled: FloatArray, codes: IntArray) -> float:
