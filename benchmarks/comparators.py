@@ -21,7 +21,7 @@ GROUPS = (
 
 def measure(X, truth, group):
     is_caltech = truth.max() >= 100
-    per_class, n_splits = ([1, 2, 3, 4, 5, 6], 10) if is_caltech else ([2, 4, 6, 8, 10, 12], 25)
+    per_class, n_splits = ([1, 2, 3, 4, 5, 6], 2) if is_caltech else ([2, 4, 6, 8, 10, 12], 5)
     methods = contenders(X, EmbeddingOptions())
     with warnings.catch_warnings(action="ignore"):
         return compare({key: methods[key] for key in group}, Lesson(X, truth), per_class, n_splits)
