@@ -27,7 +27,7 @@ _MAX_CANDIDATES, _MAX_SAMPLE, _MAX_BACKDROP, _MAX_LABELS = 30_000, 3000, 1000, 1
 # Labels drawn this far toward their class's mean lose their quirks.
 _TOWARD_CLASS_MEAN = 0.6
 # Distances are squared, and are shares of the usual one between two labelled classes. A branch is
-# new where distance * missed labels ** 0.6 is over 0.42, which leaves about 97% of a pool alone
+# new where distance * missed labels ** 0.6 is over 0.42, which leaves about 96% of a pool alone
 # when no class is new. Past 4 missed labels, the likelier cause is an uneven choice of labels.
 _SIZE_POWER, _NEW_ABOVE, _MOST_MISSED = 0.6, 0.42, 4
 # Where the labels of one class lie far apart, so do its unlabelled parts. The bar rises with the
