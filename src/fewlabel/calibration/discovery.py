@@ -85,19 +85,19 @@ def _find_groups(
     bar = _NEW_ABOVE * np.sqrt(_spread(labelled - means[codes], len(means), apart) / _USUAL_SPREAD)
 
     def missed_labels(rows: IntArray) -> float:
-        return min(shares[rows].sum() * len(labelled), _MOST_MISSED)
+        return min(float(shares[rows].sum()) * len(labelled), _MOST_MISSED)
 
     def is_new(rows: IntArray) -> bool:
         distance = np.average(distances[rows], weights=shares[rows])
-        return distance * missed_labels(rows) ** _SIZE_POWER > bar
+        return bool(distance * missed_labels(rows) ** _SIZE_POWER > bar)
 
     def stands_apart(rows: IntArray) -> bool:
         """Noise makes every row distant, but cancels in the rows' mean."""
         offset = squared_lengths(means - sample[rows].mean(axis=0)).min()
-        return offset > _LEAST_OFFSET * sample[rows].var(axis=0).sum()
+        return bool(offset > _LEAST_OFFSET * sample[rows].var(axis=0).sum())
 
     groups, root = np.full(len(sample), NO_GROUP), _Branch.root(np.concatenate([sample, labelled]))
-    for free in root.largest(lambda branch: branch.rows.max() < len(sample)):
+    for free in root.largest(lambda branch: int(branch.rows.max()) < len(sample)):
         if is_new(free.rows) and stands_apart(free.rows):
             for _, rows in free.largest(lambda branch: branch.width() < width * apart):
                 if missed_labels(rows) > _LEAST_MISSED or is_new(rows):
