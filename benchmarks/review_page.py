@@ -92,6 +92,10 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
                 while page.evaluate(IS_LEARNING):
                     time.sleep(0.05)
         steps = {step: page.evaluate(TIMED_STEP, [step, keys]) for step, keys in STEPS.items()}
+        shown, learned = np.median(timings, axis=0)
+        print(f"{len(truth):,} images: first picture {first_picture:.1f} s, suggestions {ready:.1f} s")
+        print(f"median per answer: next picture {shown:.0f} ms, new suggestions {learned:.0f} ms")
+        print(", ".join(f"{step} {ms:.0f} ms" for step, ms in steps.items()), flush=True)
         for view, scheme in (
             (("single", "light"), ("browse", "dark")) if options.screenshots else ()
         ):
@@ -113,8 +117,4 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     rows = [row for row in read_rows(run / "labels.csv") if row["source"] == "predicted"]
 
 accuracy = np.mean([row["label"] == truth[row["file_name"]] for row in rows])
-shown, learned = np.median(timings, axis=0)
-print(f"{len(truth):,} images: first picture {first_picture:.1f} s, suggestions {ready:.1f} s")
-print(f"median per answer: next picture {shown:.0f} ms, new suggestions {learned:.0f} ms")
-print(", ".join(f"{step} {milliseconds:.0f} ms" for step, milliseconds in steps.items()))
 print(f"{accuracy:.1%} right on the rest after {options.answers} answers")

@@ -5,7 +5,6 @@ A file has vectors `X`, and tags `Y`, or classes `y` whose commonest dozen serve
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -49,19 +48,17 @@ def five_of_each(Y, seed):
 
 
 def beside_probe(X, Y, known):
-    start = time.perf_counter()
     model = TagClassifier().fit(X, np.where(known[:, None], Y, -1))
-    middle = time.perf_counter()
     probes = [LogisticRegression(C=100, max_iter=200).fit(X[known], tag[known]) for tag in Y.T]
     probe = np.column_stack([one.predict_proba(X[~known])[:, 1] for one in probes])
-    seconds, truth = [middle - start, time.perf_counter() - middle], Y[~known]
+    truth = Y[~known]
     scores = [
         average_precision_score(truth, model.label_distributions_[~known]),
         average_precision_score(truth, probe),
         f1_score(truth, model.transduction_[~known], average="macro"),
         f1_score(truth, probe > 0.5, average="macro"),
     ]
-    return [*(100 * np.array(scores)), *seconds]
+    return 100 * np.array(scores)
 
 
 def coverage(result, Y):
@@ -97,7 +94,7 @@ def before_and_after_an_audit(X, Y, known):
 
 sets, seeds = {path.stem: tag_set(path) for path in options.files}, range(200, 200 + options.seeds)
 print_table(
-    ["Set", "Tagged", "mAP", "The probe's", "F1", "The probe's", "Seconds", "The probe's"],
+    ["Set", "Tagged", "mAP", "The probe's", "F1", "The probe's"],
     (
         [name, n, *np.mean([beside_probe(X, Y, first_tagged(Y, n, s)) for s in seeds], axis=0)]
         for name, (X, Y) in sets.items()

@@ -10,16 +10,37 @@ from fewlabel.estimates.estimate import Estimate
 from fewlabel.estimates.evidence import Evidence
 from fewlabel.estimates.figures import Figures
 from fewlabel.estimates.mistakes import Bounds
+from fewlabel.estimates.tallies import Tallies
 
 # Tags err on the same images, so their margins add by more than squares. With no audit they also
-# lean the same way: rare tags read up to 11 points too high, since people seek out examples.
+# lean the same way, since people seek out examples.
 _POWER, _POWER_BELOW_UNAUDITED = 1.5, 1.2
+# Chances are overrated by this power of the enrichment. At 0.35, runs of `benchmarks/tags.py` with
+# five examples per tag still read 11 points too high.
+_BY_ENRICHMENT = 0.7
 
 
 def as_two_classes(chances: FloatArray, threshold: float) -> FloatArray:
     """Moved just as far as it takes for the likelier of the two to be the answer."""
     present = np.where(chances > threshold, chances.clip(min=0.5001), chances.clip(max=0.4999))
     return np.column_stack([1 - present, present])
+
+
+@dataclass(kw_only=True)
+class OneTag(Evidence):
+    """`probabilities` are `as_two_classes`. An audit corrects for that, and nothing else would."""
+
+    chances: FloatArray
+    enrichment: float
+
+    def _tallies(self, groups: IntArray, n_groups: int) -> Tallies:
+        tallies, rows = super()._tallies(groups, n_groups), self.is_unaudited
+        answers = self.probabilities[rows].argmax(axis=1)
+        chances = self.chances[rows] * max(self.enrichment, 1) ** -_BY_ENRICHMENT
+        wrong = np.where(answers, 1 - chances, chances)
+        false = np.bincount(2 * groups[rows] + answers, wrong, 2 * n_groups).reshape(-1, 2)
+        tallies.sums.false[:], tallies.sums.missed[:] = false, false[:, ::-1]
+        return tallies
 
 
 @dataclass(kw_only=True)

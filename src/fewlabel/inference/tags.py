@@ -16,6 +16,8 @@ class TagCalibration(Doubting):
     novelty: Novelty
     grounds: list[Grounds]
     """Per tag, as for the two classes absent and present."""
+    enrichment: float = 1
+    """How many times as many tags the tagged rows have as the model expects of the others."""
 
     def doubts(
         self, scores: Rows, positions: Rows, n_classes: int, xp: Arithmetic = NUMPY

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewlabel.arrays import FloatArray
 from fewlabel.estimates.evidence import Evidence
-from fewlabel.estimates.tags import TagEvidence, as_two_classes
+from fewlabel.estimates.tags import OneTag, TagEvidence, as_two_classes
 from fewlabel.estimates.weights import Audit
 from fewlabel.files.schemes import ABSENT, UNKNOWN, marks_in
 from fewlabel.inference.classifier import Calibration
@@ -31,7 +31,7 @@ def tag_evidence(
     if cross_fitted is not None:
         unseen[tested] = cross_fitted
     audits: dict[bytes, Audit] = {}
-    by_tag = []
+    by_tag: list[Evidence] = []
     for column, tag in enumerate(tags):
         codes = np.full(len(novelty), UNKNOWN, np.int8)
         codes[rows] = [cell.get(tag, ABSENT) for cell in cells]
@@ -40,7 +40,9 @@ def tag_evidence(
             audits[pattern] = _without(draws, {draws.names[row] for row in left_open}).audit
         audit, threshold = audits[pattern], calibration.thresholds[column]
         by_tag.append(
-            Evidence(
+            OneTag(
+                chances=probabilities[:, column],
+                enrichment=calibration.enrichment,
                 classes=["absent", "present"],
                 codes=codes,
                 probabilities=as_two_classes(probabilities[:, column], threshold),

@@ -102,6 +102,9 @@ class TagClassifier(ClassifierMixin, BaseEstimator):
         kinds = np.unique(marks, axis=0, return_inverse=True)[1].ravel()
         novelty = novelty_beside(pool.chart, pool.positions_of(rows), kinds)
         self.calibration_ = TagCalibration(thresholds, _UNSURE_BELOW, novelty, grounds=[])
+        if usable.any():
+            tags_each = (marks[usable] == PRESENT).sum(axis=1).mean()
+            self.calibration_.enrichment = float(tags_each / chances[is_open].sum(axis=1).mean())
         self._assess_pool()
         self.calibration_.grounds = self._grounds(marks, bursts, votes, left_out > thresholds)
         alone = expit(odds.log_odds(first.without_row, lines)).astype(np.float32)
