@@ -29,7 +29,7 @@ def keep_labels(truth, per_class, seed):
 
 
 def linear_probe(X, y):
-    return LogisticRegression(C=100, max_iter=300).fit(X[y != -1], y[y != -1]).predict(X)
+    return LogisticRegression(alpha=0.01, max_iter=300).fit(X[y != -1], y[y != -1]).predict(X)
 
 
 def print_table(header, rows):

@@ -48,7 +48,7 @@ def poisson(W, y):
 
 
 def self_training(X, y):
-    probe = LogisticRegression(C=100, max_iter=100)
+    probe = LogisticRegression(alpha=0.01, max_iter=100)
     return SelfTrainingClassifier(probe, threshold=0.8, max_iter=5).fit(X, y).predict(X)
 
 

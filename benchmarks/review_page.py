@@ -93,7 +93,9 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
                     time.sleep(0.05)
         steps = {step: page.evaluate(TIMED_STEP, [step, keys]) for step, keys in STEPS.items()}
         shown, learned = np.median(timings, axis=0)
-        print(f"{len(truth):,} images: first picture {first_picture:.1f} s, suggestions {ready:.1f} s")
+        print(
+            f"{len(truth):,} images: first picture {first_picture:.1f} s, suggestions {ready:.1f} s"
+        )
         print(f"median per answer: next picture {shown:.0f} ms, new suggestions {learned:.0f} ms")
         print(", ".join(f"{step} {ms:.0f} ms" for step, ms in steps.items()), flush=True)
         for view, scheme in (

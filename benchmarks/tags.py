@@ -49,7 +49,7 @@ def five_of_each(Y, seed):
 
 def beside_probe(X, Y, known):
     model = TagClassifier().fit(X, np.where(known[:, None], Y, -1))
-    probes = [LogisticRegression(C=100, max_iter=200).fit(X[known], tag[known]) for tag in Y.T]
+    probes = [LogisticRegression(alpha=0.01, max_iter=200).fit(X[known], tag[known]) for tag in Y.T]
     probe = np.column_stack([one.predict_proba(X[~known])[:, 1] for one in probes])
     truth = Y[~known]
     scores = [

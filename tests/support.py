@@ -84,7 +84,7 @@ def clusters(sizes, noise=1.0, seed=0, width=96):
 
 def probe_answers(X, y):
     X = normalize(X)
-    return LogisticRegression(C=100, max_iter=500).fit(X[y != -1], y[y != -1]).predict(X)
+    return LogisticRegression(alpha=0.01, max_iter=500).fit(X[y != -1], y[y != -1]).predict(X)
 
 
 def imported(table, names, folder="photos", **options):

@@ -6,13 +6,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import TypeVar
 
 from loky import cpu_count
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @cache
@@ -21,9 +17,9 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
-def threaded_map(
+def threaded_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], n_threads: int | None = None
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` in threads, in order, and only a little ahead of the caller, which bounds memory."""
     n_threads = n_threads or usable_cores()
     pool, running = ThreadPoolExecutor(n_threads), deque[Future[Result]]()
@@ -46,7 +42,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+def for_each[Item](work: Callable[[Item], None], items: Iterable[Item]) -> None:
     """Do `work` for each of `items` on all cores, or in line if another call already uses them.
 
     BLAS's own threads help only the products. Giving each core whole items helps everything

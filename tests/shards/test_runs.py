@@ -49,7 +49,9 @@ def test_every_row_gets_the_models_answer_or_its_given_label(pool):
     assert len(pool.result.sample.file_names) < 700
     assert rows["file_name"] == pool.names.tolist() == pool.result.file_names
     assert rows["predicted"] == load(pool.run).predict(pool.X).tolist()
-    assert rows["label"] == list(map(pool.given.get, rows["file_name"], rows["predicted"]))
+    assert rows["label"] == list(
+        map(pool.given.get, rows["file_name"], rows["predicted"], strict=True)
+    )
     assert rows["camera"] == [0, 1] * 6000
     assert not {"labels.csv", "scores.npz"} & {path.name for path in pool.run.iterdir()}
     assert "12,000 images in 3 classes" in (pool.run / "report.html").read_text("utf-8")

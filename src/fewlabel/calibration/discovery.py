@@ -71,7 +71,9 @@ class _Branch(NamedTuple):
                 yield branch
             else:
                 left, right = branch.node.left, branch.node.right
-                waiting += map(_Branch, (left, right), np.split(branch.rows, [left.count]))
+                waiting += map(
+                    _Branch, (left, right), np.split(branch.rows, [left.count]), strict=True
+                )
 
 
 def _find_groups(

@@ -82,7 +82,8 @@ def fit_calibration(
     # a typical one stands for many, and an odd one for few.
     is_taught = np.isin(chart.rows, held_out.rows[teaching])
     asked = _or_all(~is_taught)
-    closest, distances = (found[asked] for found in nearest(chart.positions, labelled, 2))
+    closest, distances = nearest(chart.positions, labelled, 2)
+    closest, distances = closest[asked], distances[asked]
     weights = np.zeros(len(codes))
     weights[taught] = np.bincount(closest[:, 0], minlength=len(taught))
     testable = usable & held_out.testable_among(teaching)

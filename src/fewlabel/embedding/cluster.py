@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from fewlabel.files.vectors import Recipe
 from fewlabel.progress import SILENT, Progress
 from fewlabel.threads import one_blas_thread
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _ROWS_PER_TASK = 4 * BATCH_SIZE
 _CORES_PER_GPU = 8
 # Results come in order, so that sums round alike anywhere. The others go on while one is slow.
@@ -46,9 +44,9 @@ class Cluster:
             return cls(n_cores)
         return cls(n_gpus, max(1, min(_CORES_PER_GPU, n_cores // n_gpus)), gpus_each=1)
 
-    def map(
+    def map[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """As `threaded_map`. Ray repeats the item of a worker that dies."""
         ray, running = import_ray(), deque[Any]()
         # By default a worker with a GPU ends after each task, and the network would go with it.
@@ -73,7 +71,7 @@ class Cluster:
         return replace(options, ray=None, weights=weights, device=device)
 
 
-def fewlabel_task(work: Callable[[Item], Result], item: Item) -> Result:
+def fewlabel_task[Item, Result](work: Callable[[Item], Result], item: Item) -> Result:
     """Ray shows this name in its lists of tasks and processes."""
     with one_blas_thread():
         return work(item)
@@ -120,7 +118,7 @@ def outcomes_on_cluster(
     options: EmbeddingOptions,
     recipe: Recipe,
     progress: Progress,
-) -> Generator[tuple[int, Outcome], None, None]:
+) -> Generator[tuple[int, Outcome]]:
     """Each name's position and outcome."""
     cluster = Cluster.join(str(options.ray), progress, options.device)
     step = int(np.clip(len(names) // (4 * cluster.n_workers), BATCH_SIZE, _ROWS_PER_TASK))

@@ -68,9 +68,7 @@ class Embedder:
         self._started: tuple[Runtime, Decoder] | FewLabelError | None = None
         self._starting = threading.Lock()
 
-    def outcomes(
-        self, find: Find, names: Sequence[str]
-    ) -> Generator[tuple[int, Outcome], None, None]:
+    def outcomes(self, find: Find, names: Sequence[str]) -> Generator[tuple[int, Outcome]]:
         """Each name's position and outcome."""
 
         def work(start: int) -> list[Outcome]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fewlabel.arrays import FloatArray
 from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
@@ -24,7 +24,6 @@ from fewlabel.files.vectors import PATCH, Embeddings, Recipe
 from fewlabel.progress import SILENT, Progress
 from fewlabel.threads import usable_cores
 
-Result = TypeVar("Result")
 _IMAGES_WORTH_THE_CACHE = 8  # for fewer, waiting for the disk takes longer than the network
 
 
@@ -126,7 +125,7 @@ class ImageEmbedder:
         )
 
 
-def with_cache(work: Callable[[Cache], Result], progress: Progress) -> Result:
+def with_cache[Result](work: Callable[[Cache], Result], progress: Progress) -> Result:
     """Do `work`, and do it again on a fresh cache if the old one turns out damaged."""
     try:
         with Cache() as cache:

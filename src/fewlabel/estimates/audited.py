@@ -69,7 +69,7 @@ def audited_mistakes(
     errors = _mistakes(cross_fitted, np.eye(n_classes)[codes[rows]]) - chances
     correction = total @ (weights * errors)
     direct = np.maximum(expected + correction, 0)
-    stands_for = max(by_model.predicted.sum() / audit.is_answered.sum(), 1)
+    stands_for = np.maximum(by_model.predicted.sum() / audit.is_answered.sum(), 1)
     imagined = stands_for * np.r_[1, np.full(2 * n_classes, _IMAGINED_PER_CLASS)]
 
     # A few errors say little about their own variance. So it is at least what the model expects,

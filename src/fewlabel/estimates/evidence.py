@@ -95,7 +95,7 @@ class Evidence:
                 groups=groups,
                 n_groups=n_groups,
             )
-            mistakes = Mistakes(*map(Bounds.plus, mistakes, audited))
+            mistakes = Mistakes(*map(Bounds.plus, mistakes, audited, strict=True))
         given, predicted = self.tally(groups, n_groups)
         return figures_from(mistakes, given=given.astype(float), predicted=predicted.astype(float))
 

@@ -85,7 +85,7 @@ def mistakes_from(sums: Sums, calibration: Calibration) -> Mistakes:
 
     # The left-out labels say which classes the mistakes fall on, and the model how many they are.
     by_labels = _missed_at(sums, _recalls(sums, grounds, _MODEL_WORTH)[0])
-    missed = by_labels * sums.missed.sum() / max(by_labels.sum(), 1e-9)
+    missed = by_labels * sums.missed.sum() / np.maximum(by_labels.sum(), 1e-9)
     # A class that is commoner than in the pool has also grown among the images that it loses.
     grown = _growth(predicted.sum(axis=0), grounds.shares)
     shifted, most_shifted = (
@@ -198,7 +198,7 @@ def _drift(sums: Sums, grounds: Grounds) -> float:
     if not (n := sums.predicted.sum()):
         return 0
     mean = sums.novelty.sum() / n
-    surely = mean - np.sqrt(max(sums.squared_novelty.sum() / n - mean**2, 0) / n)
+    surely = mean - np.sqrt(np.maximum(sums.squared_novelty.sum() / n - mean**2, 0) / n)
     return float(np.log(np.clip(surely / max(grounds.usual_novelty, 1e-6), 1, np.e)))
 
 

@@ -47,7 +47,7 @@ def contenders(X: FloatArray, options: EmbeddingOptions) -> dict[str, Contender]
         directed = kneighbors_graph(unit_rows(X - X.mean(axis=0)), min(10, len(X) - 1))
         return directed + directed.T
 
-    probe = LogisticRegression(C=100, max_iter=500)
+    probe = LogisticRegression(alpha=0.01, max_iter=500)
     spreading = LabelSpreading(kernel=lambda *_: graph().copy(), alpha=0.9, max_iter=100)
     self_training = SelfTrainingClassifier(probe, threshold=0.8, max_iter=3)
     return {name: ours(name, method) for name, method in own_methods(options).items()} | {

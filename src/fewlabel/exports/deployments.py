@@ -110,7 +110,7 @@ def _zone(text: str, deployment: str) -> tzinfo | None:
             sign, hours, minutes = found.groups()
             return datetime.strptime(f"{sign or '+'}{hours:0>2}{minutes or '00'}", "%z").tzinfo
         return ZoneInfo("UTC" if text == "Z" else text)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise FewLabelError(
             f'"{deployment}" has the timeZone "{text}", which is not known. Write it as UTC+01:00.'
         ) from None

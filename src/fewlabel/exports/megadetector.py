@@ -77,7 +77,7 @@ def _confidences(row: Labelled, is_blank: list[bool] | None) -> list[float]:
     if is_blank is None:  # a tag may pass at under half, and must still show in Timelapse
         both = [max(row.confidence or 0, 0.5), row.confidence or 0]
     elif row.oddness is None:
-        both = [1 - row.chances[is_blank].sum(), row.chances.max()]
+        both = [1 - float(row.chances[is_blank].sum()), float(row.chances.max())]
     else:  # One class gives no probability. This keeps the ranking, and is 0.5 at the flag's limit.
         oddness = max(row.oddness, 0)
         both = [max(oddness, 1) / (1 + oddness)] * 2

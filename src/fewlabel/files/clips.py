@@ -48,7 +48,7 @@ def read_clip(file: BinaryIO) -> Image.Image:
             pixel_shape = float(stream.sample_aspect_ratio or 1)
             is_key = [packet.is_keyframe for packet in clip.demux(stream) if packet.size]
         frames = list(_spread_frames(file, is_key))
-    except (av.FFmpegError, IndexError):
+    except av.FFmpegError, IndexError:
         frames = []
     if not frames:
         raise FewLabelError("damaged or cut short, or not a video in a format that fewlabel reads")

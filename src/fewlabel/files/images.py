@@ -157,7 +157,7 @@ def _read(file: BinaryIO, suffix: str, rendering: Rendering, at_least: int | Non
         return _read_tiff(file, rendering)
     try:
         return _read_with_pillow(file, rendering, at_least)
-    except (FewLabelError, MemoryError, Image.DecompressionBombError):
+    except FewLabelError, MemoryError, Image.DecompressionBombError:
         raise
     except Exception as error:
         file.seek(0)

@@ -32,7 +32,7 @@ def largevis(
     if start is None:
         scores, spreads, _ = randomized_svd(X - X.mean(axis=0), width, n_iter=2, random_state=seed)
         start = np.pad(scores * spreads, [(0, 0), (0, width - len(spreads))])
-        start *= 3 / max(start[:, 0].std(), 1e-9)
+        start *= 3 / np.maximum(start[:, 0].std(), 1e-9)
     layout, n_draws = np.array(start, np.float32, order="C"), _DRAWS_PER_ROW * len(X)
     noise = _draw(graph.sum(axis=1) ** 0.75, n_draws, rng)
     for done in range(_N_PASSES):

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from fewlabel.review.preferences import Preferences
 from fewlabel.runs.draws import DRAWN
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.open_run import OpenRun
-
-Value = TypeVar("Value")
 
 
 class Closed(Exception):
@@ -41,7 +38,7 @@ class Session:
             self.is_closed = True
             self.lock.notify_all()
 
-    def change(self, edit: Callable[[Holdings], Value]) -> Value:
+    def change[Value](self, edit: Callable[[Holdings], Value]) -> Value:
         """Make an edit, which is on disk when this returns, and start learning from it."""
         with self.lock:
             self.take_in_edits()

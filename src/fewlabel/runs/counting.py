@@ -78,7 +78,7 @@ def _grouped(held: Holdings, by: str | None) -> Grouped:
         raise FewLabelError(f"{held.folder} holds no result yet. Run `fewlabel label`.")
     names = scores["file_name"].tolist()
     if "digest" in scores:
-        pictures = list(map(Picture, names, scores["digest"].astype(str).tolist()))
+        pictures = list(map(Picture, names, scores["digest"].astype(str).tolist(), strict=True))
     else:
         pictures = held.source.pictures(names)
     records = list(map(held.ledger.find, pictures))

@@ -124,7 +124,7 @@ class Sharing:
         events, is_given = np.unique(self.events[rows], return_inverse=True)[1], codes >= 0
         votes = (own := chances * self.is_subject).copy()
         votes[is_given] = _WORTH_OF_A_LABEL * np.diag(self.is_subject)[codes[is_given]]
-        pooled = (summing(events, events.max() + 1) @ votes).astype(np.float32) + 1e-30
+        pooled = (summing(events, int(events.max()) + 1) @ votes).astype(np.float32) + 1e-30
         pooled = (pooled / pooled.sum(axis=1, keepdims=True))[events] * own.sum(axis=1)[:, None]
         return chances + _SHARED * ~is_given[:, None] * (pooled - own).astype(np.float32)
 

@@ -219,7 +219,10 @@ class Ledger:
         if "ask" in event:
             self.asked |= dict.fromkeys(event["ask"], Picked(event["picked"]))
         if "drawn" in event:
-            pictures, picked = list(map(Picture, event["ask"], event["drawn"])), event["picked"]
+            pictures, picked = (
+                list(map(Picture, event["ask"], event["drawn"], strict=True)),
+                event["picked"],
+            )
             chances, purpose = event.get("chances"), event.get("for", MEASURE)
             self.asks.append(
                 Ask(number, pictures, Picked(picked), chances, purpose, "whole" in event)

@@ -311,4 +311,6 @@ class Result:
     @cached_property
     def labels(self) -> NDArray[Any]:
         """The given label, else the predicted one."""
-        return np.array(list(map(self.given.labels.get, self.file_names, self.predicted)), object)
+        return np.array(
+            list(map(self.given.labels.get, self.file_names, self.predicted, strict=True)), object
+        )

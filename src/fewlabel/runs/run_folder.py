@@ -90,7 +90,7 @@ def read_summary(run: Path) -> dict[str, Any]:
     """The summary of the run in a folder. Empty where the folder holds none."""
     try:
         summary = json.loads((run / SUMMARY).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return summary if isinstance(summary, dict) and "fewlabel_run" in summary else {}
 
@@ -112,7 +112,7 @@ def read_scores(run: Path) -> dict[str, Any]:
     try:
         with np.load(run / SCORES) as scores:
             return dict(scores)
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
         return {}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from fewlabel.embedding.cluster import Cluster
 from fewlabel.progress import SILENT, Progress
@@ -15,16 +15,12 @@ class Piece(Protocol):
     def n_rows(self) -> int: ...
 
 
-Item = TypeVar("Item", bound=Piece)
-Result = TypeVar("Result")
-
-
 @dataclass(frozen=True)
 class Workers:
     ray: str | None = None
     progress: Progress = SILENT
 
-    def map(
+    def map[Item: Piece, Result](
         self, stage: str, work: Callable[[Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
         """In order. `work` must be safe to repeat, and should return little."""

@@ -62,7 +62,7 @@ def test_without_a_prior_the_lines_are_those_of_logistic_regression():
     rng = np.random.default_rng(0)
     scores = rng.random((400, 1))
     targets = rng.random((400, 1)) < expit(6 * scores - 2)
-    plain = LogisticRegression(C=1e9, tol=1e-8).fit(scores - 0.5, targets[:, 0])
+    plain = LogisticRegression(alpha=0, tol=1e-8).fit(scores - 0.5, targets[:, 0])
     [line] = fit_lines(
         scores, targets, np.ones((400, 1)), start=np.array([[8, 0]]), spread=np.full(2, 1e4)
     )

@@ -52,7 +52,7 @@ class State:
                 arrays = dict(stored)
             if str(arrays.pop("job")) != job:
                 return None
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
             return None
         state = cls(**{name: values for name, values in arrays.items() if "/" not in name})
         for name, values in arrays.items():
@@ -65,7 +65,9 @@ class State:
 def fit_last_layer(features: FloatArray, codes: IntArray) -> FloatArray:
     """The softmax layer, solved exactly: shape (n_features + 1, n_classes), intercept last."""
     known = codes != UNLABELLED
-    fitted = LogisticRegression(C=100, tol=1e-3, max_iter=1000).fit(features[known], codes[known])
+    fitted = LogisticRegression(alpha=0.01, tol=1e-3, max_iter=1000).fit(
+        features[known], codes[known]
+    )
     layer = np.vstack([fitted.coef_.T, fitted.intercept_]).astype(np.float32)
     return np.hstack([-layer, layer]) / 2 if layer.shape[1] == 1 else layer
 

@@ -31,7 +31,7 @@ def learn_geometry(sample: FloatArray, is_labelled: BoolArray, n_classes: int | 
     bursts = find_bursts(sample @ basis, mean_pair_distance(sample))
     rows = unit_rows(averaging(bursts) @ sample)
     centre = _centre(rows @ basis, np.bincount(bursts, is_labelled) > 0)
-    spread = float(np.sqrt(max(squared_lengths(sample - basis @ centre).mean(), 1e-6)))
+    spread = float(np.sqrt(np.maximum(squared_lengths(sample - basis @ centre).mean(), 1e-6)))
     plain = (rows @ basis - centre) / spread
 
     per_class = len(rows) / n_classes

@@ -78,4 +78,4 @@ class PatchPool:
 
 def spread_of(rows: FloatArray) -> float:
     """The root mean square distance from their mean."""
-    return float(np.sqrt(max(squared_lengths(rows - rows.mean(axis=0)).mean(), 1e-12)))
+    return float(np.sqrt(np.maximum(squared_lengths(rows - rows.mean(axis=0)).mean(), 1e-12)))

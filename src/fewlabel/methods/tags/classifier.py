@@ -190,7 +190,7 @@ def _marks_of(y: Any, n_rows: int) -> IntArray:
     y = y.toarray() if hasattr(y, "toarray") else y
     try:
         marks = np.nan_to_num(np.asarray(y, float), nan=UNKNOWN)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         marks = np.empty(0)
     if marks.ndim != 2 or not marks.size or not np.isin(marks, (PRESENT, ABSENT, UNKNOWN)).all():
         raise FewLabelError(

@@ -40,7 +40,7 @@ class Index:
         try:
             index = cls(**json.loads((run / SHARDED_LABELS / _INDEX).read_bytes()))
             index.parts = [Entry(*entry) for entry in index.parts]
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return cls()
         return index
 
