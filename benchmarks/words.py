@@ -65,7 +65,6 @@ def row_for(folder, scratch):
     row.append(
         "{:.0f} ({:.0f} to {:.0f})".format(*(100 * v for v in vars(result.accuracy).values()))
     )
-    row.append(100 * np.mean((result.labels == np.array(words)[truth])[result.flags == ""]))
     codes = [f"D{number + 11}" for number in range(len(words))]
     for classes in () if options.grow else (None, words, dict(zip(words, codes, strict=True))):
         scores = []
@@ -76,7 +75,7 @@ def row_for(folder, scratch):
     return row + ([] if options.cached else [its_seconds * len(paths) / len(some), seconds])
 
 
-titles = ["Set", "SigLIP alone", "Words", "Their own estimate", "Of the unflagged"]
+titles = ["Set", "SigLIP alone", "Words", "Their own estimate"]
 titles += [] if options.grow else ["2 labels", "2 labels and words", "2 labels and codes"]
 titles += [] if options.cached else ["SigLIP alone, s", "Words, s"]
 with tempfile.TemporaryDirectory() as name:
