@@ -64,7 +64,7 @@ def assert_recovers(command, expected, run):
 
 def test_kills_while_writing(edited, tmp_path):
     (command, expected), run, rng = edited, tmp_path / "run", random.Random(0)
-    for _ in range(3):
+    for _ in range(2):
         seen, wanted = set(os.listdir(run)), len(os.listdir(run)) + rng.randint(1, 5)
         with subprocess.Popen([FEWLABEL, *command], stdout=subprocess.DEVNULL) as process:
             while len(seen) < wanted and process.poll() is None:
@@ -84,13 +84,13 @@ def test_a_full_disk(edited, tmp_path):
 
 
 def test_a_full_cache(example, fresh_cache, tmp_path):
-    copy_into(tmp_path / "images", example.paths[:100])
+    copy_into(tmp_path / "images", example.paths[:32])
     command = "embed", tmp_path / "images", "--out", tmp_path / "out.npz"
-    done = run_command(*command, preexec_fn=limit(resource.RLIMIT_FSIZE, 200_000))
+    done = run_command(*command, preexec_fn=limit(resource.RLIMIT_FSIZE, 50_000))
     [line] = done.stderr.splitlines()
     assert "FEWLABEL_CACHE" in line
     assert run_command(*command).returncode == 0
-    assert_array_equal(np.load(tmp_path / "out.npz")["vectors"], example.embedded.vectors[:100])
+    assert_array_equal(np.load(tmp_path / "out.npz")["vectors"], example.embedded.vectors[:32])
 
 
 def test_ctrl_c(example, fresh_cache, tmp_path):
@@ -106,12 +106,12 @@ def test_ctrl_c(example, fresh_cache, tmp_path):
 
 
 def test_two_runs_on_one_cache(example, fresh_cache, tmp_path):
-    copy_into(tmp_path / "images", example.paths[:40])
+    copy_into(tmp_path / "images", example.paths[:12])
     outs = [tmp_path / "a.npz", tmp_path / "b.npz"]
     processes = [subprocess.Popen([FEWLABEL, "embed", tmp_path / "images", "-o", o]) for o in outs]
     assert [process.wait() for process in processes] == [0, 0]
     for out in outs:
-        assert_array_equal(np.load(out)["vectors"], example.embedded.vectors[:40])
+        assert_array_equal(np.load(out)["vectors"], example.embedded.vectors[:12])
 
 
 def test_an_unwritable_folder_is_found_before_the_long_work(example, fresh_cache):

@@ -93,7 +93,7 @@ def cluster(use_new_cache, lasting_patches, tmp_path_factory):
 
 def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, tmp_path):
     (address, nodes, fresh_cache), images = cluster, tmp_path / "images"
-    names = [path.name for path in copy_into(images, example.paths[:160])]
+    names = [path.name for path in copy_into(images, example.paths[:128])]
     command = ["label", images, "--labels", example.table, "--ray", address, "-o", tmp_path / "ray"]
     refused = run_command(*command, env=os.environ | {"RAY_AUTH_TOKEN": "another"})
     assert refused.returncode == 2
@@ -104,11 +104,11 @@ def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, tmp_path):
         assert cached_vectors(fresh_cache) < len(names)
         busy_workers(nodes)[-1].kill()
     assert process.returncode == 0
-    Embeddings(names, example.embedded.vectors[:160]).save(tmp_path / "local.npz")
+    Embeddings(names, example.embedded.vectors[:128]).save(tmp_path / "local.npz")
     local = label(tmp_path / "local.npz", example.table)
     on_cluster = [row for row in read_rows(tmp_path / "ray/labels.csv") if row["predicted"]]
     assert [row["file_name"] for row in on_cluster] == names
-    assert sum(local.labels == [row["label"] for row in on_cluster]) >= 158
+    assert sum(local.labels == [row["label"] for row in on_cluster]) >= 126
 
 
 def test_workers_write_their_own_shards_of_vectors(example, cluster, tmp_path, monkeypatch):

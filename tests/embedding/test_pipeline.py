@@ -54,7 +54,9 @@ def test_any_timm_model_goes_by_its_name(photograph):
 
 
 @torch.inference_mode()
-def test_vgg_gives_fc6_after_its_relu_also_when_split(photograph, tmp_path):
+def test_vgg_gives_fc6_after_its_relu_also_when_split(photograph, tmp_path, monkeypatch):
+    # Normal draws for its 130 million weights would take most of the time.
+    monkeypatch.setattr(torch.nn.init, "normal_", lambda weights, *_: weights)
     model = timm.create_model("vgg11").eval()
     save_file(model.state_dict(), weights := tmp_path / "random.safetensors")
     expected = model.pre_logits.fc1(model.forward_features(timm_input(photograph))).relu()

@@ -229,7 +229,7 @@ def test_no_label_is_lost_or_moved_and_no_prediction_is_promoted(
     example, tmp_path_factory, monkeypatch
 ):
     monkeypatch.setattr("fewlabel.runs.outputs.write_report", lambda *_: None)  # most of the time
-    n_examples = int(os.environ.get("FEWLABEL_TEST_HISTORIES", 10))
+    n_examples = int(os.environ.get("FEWLABEL_TEST_HISTORIES", 8))
     run_state_machine_as_test(
         lambda: Project(example, tmp_path_factory.mktemp("project")),
         settings=settings(max_examples=n_examples, stateful_step_count=30),

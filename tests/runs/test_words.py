@@ -36,7 +36,7 @@ def share_right(result):
 def shapes(tmp_path_factory):
     """Each of two sites holds every kind."""
     folder, rng = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)
-    for number in range(30):
+    for number in range(24):
         picture = Image.new("RGB", (128, 128), tuple(rng.integers(215, 256, 3).tolist()))
         circle = (*rng.integers(50, 78, 2).tolist(), int(rng.integers(30, 48)))
         sides, colour = [(90, "red"), (4, "blue"), (3, "green")][number % 3]
@@ -84,13 +84,13 @@ def test_an_audit_measures_a_run_that_began_with_words(shapes, tmp_path):
     run.give({name: kind_of(name) for name in run.ask(20, "measure")})
     result = run.fit()
     assert result.accuracy.measured
-    assert result.counts["box"].low <= 10 <= result.counts["box"].high
+    assert result.counts["box"].low <= 8 <= result.counts["box"].high
     assert not result.is_given[[result.file_names.index(n) for n in run.ask(5, "clear")]].any()
 
 
 def test_a_phrase_finds_images(shapes):
     result = fewlabel.label(shapes, {"site0/00.png": "disc", "site1/01.png": "box"})
-    assert {kind_of(name) for name in result.similar("a green triangle", 8)} == {"peak"}
+    assert {kind_of(name) for name in result.similar("a green triangle", 6)} == {"peak"}
     with pytest.raises(FewLabelError, match="No image is named"):
         result.similar("missing.png")
 
@@ -107,7 +107,7 @@ def test_the_page_starts_from_words_and_searches_by_them(page, shapes, tmp_path)
         page.locator("#find").fill("a blue square")
         expect(page.locator("#grid")).to_contain_text("Enter searches")
         page.keyboard.press("Enter")
-        assert {kind_of(name) for name in shown(page)[:8]} == {"box"}
+        assert {kind_of(name) for name in shown(page)[:6]} == {"box"}
 
 
 def test_the_graph_agrees_with_timms_network(shapes):

@@ -128,7 +128,7 @@ class Background:
         assert self.scene is not None
         # Whole frames come first, since they are quick, and tell whether patches are needed.
         with session.lock:
-            chosen = session.run.look()
+            chosen = session.run.look(is_labelling=True)
         if chosen != options:
             self.n_embedded, n_frames = 0, len(self.scene.images)
             embed(options=chosen, on_pool=partial(self._new_pool, least=n_frames))

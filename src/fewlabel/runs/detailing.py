@@ -17,11 +17,14 @@ from fewlabel.runs.source import Source
 from fewlabel.runs.teachers import teachers_for
 from fewlabel.threads import threaded_map
 
-_IMAGES_MEASURED, _IMAGES_JUDGED = 25, 1000
+_IMAGES_MEASURED, _IMAGES_JUDGED, _FIRST_ANSWERS = 25, 1000, 8
 
 
-def decide_detail(held: Holdings, settings: Settings) -> Choice:
-    """A run that has once looked closely goes on doing so, since its kept vectors are made so."""
+def decide_detail(held: Holdings, settings: Settings, is_labelling: bool) -> Choice:
+    """A run that has once looked closely goes on doing so, since its kept vectors are made so.
+
+    While a person `is_labelling`, their first few answers may all be of one class by chance.
+    """
     source = held.source
     if source.stored or not is_default_backbone(settings.backbone):
         if settings.detail == "fine" and not source.stored:
@@ -57,6 +60,8 @@ def decide_detail(held: Holdings, settings: Settings) -> Choice:
         return Choice(None, "labelled pictures that are gone were seen only as whole frames")
     codes = encode(given, frames.file_names, teachers)[1]
     if settings.classes and codes.max() == 0:  # words give the one labelled class its rivals
+        codes[:] = UNLABELLED
+    if is_labelling and codes.max() == 0 and np.sum(codes == 0) < _FIRST_ANSWERS:
         codes[:] = UNLABELLED
     return choose_detail(teachers.below(frames.vectors), codes, sizes)
 

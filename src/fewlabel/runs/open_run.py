@@ -279,11 +279,11 @@ class OpenRun:
         if draws.picked(*DRAWN).any() and (cohort := draws.new_cohort()):
             self.holdings.ledger.record({"by": PYTHON, "cohort": cohort})
 
-    def look(self) -> EmbeddingOptions:
+    def look(self, *, is_labelling: bool = False) -> EmbeddingOptions:
         """How to embed the images: as whole frames, or in fine detail where they need it."""
         from fewlabel.runs.detailing import decide_detail
 
-        grid, self._why_detail = decide_detail(self.holdings, self.settings)
+        grid, self._why_detail = decide_detail(self.holdings, self.settings, is_labelling)
         if grid and not self.settings.grid:
             self.source.progress.tell(
                 f"Looking at patches, since {self._why_detail}. The first time, that takes about "

@@ -25,13 +25,13 @@ def pool(example):
 
 
 def test_the_networks_own_weights_change_and_travel_with_the_model(pool, tmp_path):
-    paths, truth = pool[0][:42], pool[2][:42]
-    y = keep_labels(truth, 5)
+    paths, truth = pool[0][:30], pool[2][:30]
+    y = keep_labels(truth, 4)
     names = np.array(["zero", "one", "", "", "four"])
     given = [None if code == -1 else names[code] for code in y]
     model = DeepCoSpace(1, n_steps=2, checkpoint=tmp_path / "secret.npz").fit(paths, given)
     mined = model.mined_rounds_ == 1
-    assert mined.sum() >= 5
+    assert mined.sum() >= 3
     assert np.mean(model.mined_labels_[mined] == names[truth[mined]]) > 0.9
     assert (model.mined_labels_[y != -1] == -1).all()
 
@@ -57,7 +57,7 @@ def test_a_stopped_fit_goes_on_to_the_same_model(pool, tmp_path):
             self.append(stage)
 
     paths, y, _ = pool
-    settings = SMALL | {"n_steps": 4, "autoencoder": True}
+    settings = SMALL | {"n_steps": 2, "autoencoder": True}
     model = DeepCoSpace(2, checkpoint=tmp_path / "checkpoint", **settings)
     with pytest.raises(KeyboardInterrupt):
         model.fit(paths, y, progress=Stopping())

@@ -23,6 +23,7 @@ from fewlabel.embedding.pipeline import with_cache
 from fewlabel.embedding.starting import in_torch
 from fewlabel.methods.regions.detail import choose_detail, grid_for
 from fewlabel.progress import SILENT
+from fewlabel.runs.open_run import open_run
 
 WIDTH, HEIGHT, RADIUS = 224, 140, 10
 KINDS = ["empty", "ball", "empty", "cross"]
@@ -174,6 +175,17 @@ def test_varied_images_that_labels_tell_apart_need_no_patches():
     for codes in (keep_labels(truth, 6), np.full(300, -1)):
         assert choose_detail(X - 1, codes, sizes).grid is None
     assert choose_detail(X - 1, keep_labels(np.arange(300) % 3, 10), sizes).grid == grid_for(sizes)
+
+
+def test_a_first_answer_on_the_page_does_not_make_it_a_run_of_one_class(tmp_path):
+    china, flower = (Image.fromarray(one) for one in load_sample_images().images)
+    noise = Image.fromarray(np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype="u1"))
+    for number, picture in enumerate([china, flower, noise]):
+        picture.save(tmp_path / f"{number}.png")
+    with open_run(None, tmp_path, {}) as run:
+        run.give({"0.png": "temple"})
+        assert run.look(is_labelling=True).grid is None
+        assert run.look().grid
 
 
 def test_evaluate_gives_our_methods_the_patches_and_the_peers_the_frames(trap):

@@ -178,7 +178,7 @@ class ShardedRun(OpenRun):
         self.note_cohort(result.sample.embedded)
         write_outputs(result, self.holdings, self.folder)
 
-    def look(self) -> EmbeddingOptions:
+    def look(self, *, is_labelling: bool = False) -> EmbeddingOptions:
         return self.settings.embedding
 
     def _read_folders(self) -> None:
