@@ -84,7 +84,9 @@ def test() -> None:
         install_browser()
         install_s3_server()
         # Tests of the page and of Ray mostly wait, so three workers suit even two cores.
-        run(program(FULL, "pytest"), "--numprocesses", 3, "--dist", "loadfile", **variables)
+        # In xdist's own order, the files with a few slow tests would come last, and run alone.
+        sharing = "--numprocesses", 3, "--dist", "loadfile", "--no-loadscope-reorder"
+        run(program(FULL, "pytest"), *sharing, **variables)
         linted.result()
 
 
