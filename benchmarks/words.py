@@ -30,7 +30,8 @@ def grown(paths, truth, folder):
     for number, source in enumerate(sources):
         with Image.open(paths[source]) as picture:
             margins = rng.integers(0, min(picture.size) // 10, 4) * [1, 1, -1, -1]
-            picture.crop((*margins, 0, 0, *picture.size)).save(folder / f"{number:06}.jpg")
+            box = np.add(margins, [0, 0, *picture.size]).tolist()
+            picture.crop(box).save(folder / f"{number:06}.jpg")
     return sorted(folder.glob("*.jpg")), truth[sources]
 
 
