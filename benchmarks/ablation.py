@@ -83,7 +83,6 @@ def gains(X, truth, y):
                 codes=y[known],
                 bursts=bursts,
                 sample=pool.sampled,
-                n_classes=y.max() + 1,
             )
         scores.append(score(linear_scores(views, head.weights).argmax(axis=1)))
     return np.array(scores) - score(linear_probe(X, y))

@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from fewlabel.embedding.pipeline import embed as embed
     from fewlabel.errors import FewLabelError as FewLabelError
     from fewlabel.estimates.estimate import Estimate as Estimate
+    from fewlabel.estimator import LabelledKFold as LabelledKFold
     from fewlabel.evaluation.protocol import evaluate as evaluate
     from fewlabel.exports.exporting import export as export
     from fewlabel.files.images import read_image as read_image
     from fewlabel.inference.store import load as load
     from fewlabel.inference.store import save as save
-    from fewlabel.labels import LabelledKFold as LabelledKFold
     from fewlabel.methods.cospace.estimator import DeepCoSpace as DeepCoSpace
     from fewlabel.methods.manifold.adapter import ManifoldAdapter as ManifoldAdapter
     from fewlabel.methods.manifold.classifier import FewLabelClassifier as FewLabelClassifier
-    from fewlabel.methods.manifold.suggestions import suggest as suggest
+    from fewlabel.methods.manifold.classifier import suggest as suggest
     from fewlabel.methods.prototypes.hp import HPClassifier as HPClassifier
     from fewlabel.methods.prototypes.sthp import STHPClassifier as STHPClassifier
     from fewlabel.methods.tags.classifier import TagClassifier as TagClassifier
@@ -32,8 +32,8 @@ _HOMES = {
     "export": "exports.exporting",
     "DeepCoSpace": "methods.cospace.estimator",
     "Estimate": "estimates.estimate",
-    "LabelledKFold": "labels",
-    "suggest": "methods.manifold.suggestions",
+    "LabelledKFold": "estimator",
+    "suggest": "methods.manifold.classifier",
     "ManifoldAdapter": "methods.manifold.adapter",
     "FewLabelClassifier": "methods.manifold.classifier",
     "FewLabelError": "errors",

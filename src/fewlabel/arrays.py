@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from fewlabel.errors import FewLabelError
+from numpy.typing import NDArray
 
 FloatArray = NDArray[np.floating[Any]]
 IntArray = NDArray[np.integer[Any]]
@@ -34,6 +32,11 @@ def squared_lengths(rows: FloatArray) -> FloatArray:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+def spread_of(rows: FloatArray) -> float:
+    """The root mean square distance from their mean."""
+    return float(np.sqrt(np.maximum(squared_lengths(rows - rows.mean(axis=0)).mean(), 1e-12)))
+
+
 def unit_rows(X: NDArray[Any]) -> FloatArray:
     """A float32 copy of the finite `X`, with rows of length one (Gu 2020, eq. 1).
 
@@ -59,22 +62,3 @@ def first_not_finite(X: NDArray[Any]) -> int | None:
         if not (finite := np.isfinite(X[block])).all():
             return int(block.start + finite.all(axis=1).argmin())
     return None
-
-
-def checked(estimator: Any, X: ArrayLike, *, reset: bool) -> NDArray[Any]:
-    """`X` as a finite array, after scikit-learn's checks. It is not copied where it can serve."""
-    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
-
-    if estimator is None:
-        array = check_array(X, ensure_all_finite=False)
-    else:
-        if not reset:
-            check_is_fitted(estimator)
-        array = validate_data(estimator, X, reset=reset, ensure_all_finite=False)
-    if (row := first_not_finite(array)) is not None:
-        raise FewLabelError(f"Row {row} of the vectors holds NaN or infinity. Fix or drop it.")
-    return array
-
-
-def checked_rows(estimator: Any, X: ArrayLike, *, reset: bool) -> FloatArray:
-    return unit_rows(checked(estimator, X, reset=reset))

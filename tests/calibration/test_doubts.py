@@ -5,7 +5,7 @@ import pytest
 from support import clusters, keep_labels
 
 from fewlabel import FewLabelClassifier, HPClassifier, ManifoldAdapter, STHPClassifier, load, save
-from fewlabel.calibration.classifier import ANSWERED_ALONE, evidence_among
+from fewlabel.calibration.leave_one_out import ANSWERED_ALONE, Roles
 from fewlabel.calibration.wrapper import Calibrated
 
 
@@ -89,5 +89,5 @@ def test_labels_that_the_model_led_to_do_not_raise_its_confidence(example):
 
 def test_a_guess_answered_alone_teaches_in_tests_and_a_bulk_accept_does_not():
     codes, marks = np.array([0, 0, 0, 1]), [0, 1, ANSWERED_ALONE, 1]
-    usable, teaching = evidence_among(marks, codes, np.arange(4))
+    usable, teaching = Roles.of(marks, codes, np.arange(4))
     assert (usable.tolist(), teaching.tolist()) == ([True] + [False] * 3, [True, False, True, True])

@@ -64,8 +64,8 @@ def test_capture_times_give_a_column_days_and_one_question_per_event(example, tm
     )
     run.give({name: truth[name] for name in run.ask(25, "measure")})
     run.write(result := run.fit())
-    events = [result.file_names[row][:2] for row in result.held_out.rows]
-    assert len({*zip(events, result.held_out.bursts, strict=True)}) == len({*events})
+    events = [result.file_names[row][:2] for row in result.leave_one_out.rows]
+    assert len({*zip(events, result.leave_one_out.bursts, strict=True)}) == len({*events})
     assert result.accuracy.low <= np.mean(result.labels == [*truth.values()])
     assert read_rows(run.folder / "labels.csv")[4]["capture_time"] == "2024-05-01T23:03:01"
     assert str(run.give(run.folder / "labels.csv")).endswith("nothing new.")

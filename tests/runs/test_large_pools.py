@@ -16,6 +16,6 @@ def test_a_pool_on_disk_is_fitted_on_a_sample_and_labelled_whole(
     result = label(example.images, labels, method=method, out=tmp_path)
     assert isinstance(result.vectors, np.memmap)
     assert len(result.fitted_rows) <= 360
-    assert [result.file_names[row] for row in result.held_out.rows] == sorted(labels)
+    assert [result.file_names[row] for row in result.leave_one_out.rows] == sorted(labels)
     assert np.mean(result.labels == example.codes.astype(str)) > 0.65
     assert len(read_rows(tmp_path / "labels.csv")) == 600

@@ -123,7 +123,7 @@ def test_test_labels_are_scored_against_and_stay_held_out(example, tmp_path):
     assert first.classes == ["0", "1"]
     measured = first.summary["held_out_labels"]
     assert measured["n_scored"] == len(list(tmp_path.glob("images/test/*/*")))
-    assert len(first.held_out.rows) == len(list(tmp_path.glob("images/train/*/*")))
+    assert len(first.leave_one_out.rows) == len(list(tmp_path.glob("images/train/*/*")))
     again = label(tmp_path / "images", tmp_path / "run/labels.csv")
     assert again.summary["held_out_labels"] == measured
 

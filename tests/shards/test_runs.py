@@ -18,7 +18,7 @@ from fewlabel.estimates.evidence import Evidence
 from fewlabel.estimates.weights import weigh
 from fewlabel.progress import Progress
 from fewlabel.review import answering
-from fewlabel.runs.large.answering import Answering
+from fewlabel.runs.large.answering import ShardLabeller
 from fewlabel.runs.open_run import open_run
 
 
@@ -147,13 +147,13 @@ def test_a_stopped_run_keeps_its_table_and_goes_on_from_its_shards(pool, run, mo
         label(pool.folder, more, out=run, progress=Stopping())
     assert table_of(run) == before
 
-    worked_on, answers = [], Answering._answers
+    worked_on, answers = [], ShardLabeller._answers
 
     def noting(self, part):
         worked_on.append(part.shard.number)
         return answers(self, part)
 
-    monkeypatch.setattr(Answering, "_answers", noting)
+    monkeypatch.setattr(ShardLabeller, "_answers", noting)
     next((run.folder / "labels.parquet").glob("part-*")).write_bytes(b"somebody's work")
     label(pool.folder, out=run)
     assert worked_on == [1, 2, 3]

@@ -15,7 +15,8 @@ from scipy.cluster.hierarchy import ClusterNode, leaves_list, linkage, to_tree
 from scipy.spatial.distance import squareform
 
 from fewlabel.arrays import FloatArray, IntArray, squared_lengths
-from fewlabel.inference.classifier import Calibration
+from fewlabel.inference.classifier import Assessment, Calibration, Classifier
+from fewlabel.inference.focus import Gate
 from fewlabel.neighbours.graphs import averaging
 from fewlabel.neighbours.sampling import thinned_by_class
 from fewlabel.neighbours.search import nearest
@@ -80,8 +81,8 @@ def _find_groups(
     sample: FloatArray, shares: FloatArray, labelled: FloatArray, codes: IntArray, width: float
 ) -> IntArray:
     """A group per row of `sample`. `shares` is the part of the pool that each stands for."""
-    apart = _distance_between_classes(labelled, codes)
     means = averaging(codes) @ labelled
+    apart = _distance_between_classes(labelled, codes, means)
     drawn_in = labelled + _TOWARD_CLASS_MEAN * (means[codes] - labelled)
     distances = nearest(sample, drawn_in, 1)[1][:, 0] / apart
     bar = _NEW_ABOVE * np.sqrt(_spread(labelled - means[codes], len(means), apart) / _USUAL_SPREAD)
@@ -116,9 +117,8 @@ def _spread(offsets: FloatArray, n_classes: int, apart: float) -> float:
     return float(np.clip(total / (len(offsets) - n_classes + 1), _LEAST_SPREAD, _MOST_SPREAD))
 
 
-def _distance_between_classes(labelled: FloatArray, codes: IntArray) -> float:
+def _distance_between_classes(labelled: FloatArray, codes: IntArray, means: FloatArray) -> float:
     """The mean squared distance between two labelled rows of different classes."""
-    means = averaging(codes) @ labelled
     squares = averaging(codes) @ (labelled**2).sum(axis=1)
     between = squares + squares[:, None] - 2 * means @ means.T
     return max(float(between[~np.eye(len(means), dtype=bool)].mean()), 1e-9)
@@ -164,10 +164,16 @@ def _numbered_by_size(groups: IntArray) -> IntArray:
 
 
 def groups_beside(
-    calibration: Calibration,
-    novelty: FloatArray,
-    known: IntArray,
+    classifier: Classifier,
+    assessed: Assessment,
+    labelled_rows: IntArray,
     positions_of: Callable[[IntArray], FloatArray],
 ) -> IntArray:
+    """Among the rows that a fitted classifier has assessed."""
+    if not isinstance(calibration := classifier.calibration, Calibration):
+        return np.full(len(assessed.novelty), NO_GROUP)
+    known = labelled_rows
+    if isinstance(gate := classifier.scorer, Gate):  # a background's scenes are no classes
+        known = np.union1d(known, gate.background_among(assessed.probabilities))
     labelled = calibration.references, calibration.reference_codes
-    return groups_in_pool(novelty, known, *labelled, positions_of)
+    return groups_in_pool(assessed.novelty, known, *labelled, positions_of)

@@ -4,24 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel.arrays import BoolArray, FloatArray, squared_lengths
-from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
-from fewlabel.calibration.temperature import fit_sharpness, probabilities
+from fewlabel.arrays import BoolArray, FloatArray, spread_of, squared_lengths
+from fewlabel.calibration.leave_one_out import LeaveOneOut, one_per_example
+from fewlabel.calibration.ridge import RIDGE_INVERSE_TEMPERATURE, ridge_classifier
+from fewlabel.calibration.temperature import fit_inverse_temperature, probabilities
 from fewlabel.neighbours.search import nearest
 
 _SUSPECT_BELOW = 0.4  # as a share of the probability that a class would have by chance
 _COPY_DISTANCE = 1e-3
+_PENALTY = 0.5
 
 
-def suspects(held_out: HeldOut, positions: FloatArray, sharpness: float) -> BoolArray:
+def suspects(
+    leave_one_out: LeaveOneOut, positions: FloatArray, inverse_temperature: float
+) -> BoolArray:
     """Labelled rows that the other labels speak against, or that have a copy in another class."""
-    scores, codes = held_out.scores, held_out.codes
+    scores, codes = leave_one_out.scores, leave_one_out.codes
     n_classes = scores.shape[1]
-    chances = probabilities(scores, sharpness)[np.arange(len(codes)), codes]
-    suspect = held_out.testable & (chances < _SUSPECT_BELOW / n_classes)
-    classes_per_burst = np.bincount(np.unique(held_out.bursts * n_classes + codes) // n_classes)
-    mixed = np.flatnonzero(classes_per_burst[held_out.bursts] > 1)
+    chances = probabilities(scores, inverse_temperature)[np.arange(len(codes)), codes]
+    suspect = leave_one_out.testable & (chances < _SUSPECT_BELOW / n_classes)
+    examples = one_per_example(leave_one_out.bursts, codes)[0]
+    classes_per_burst = np.bincount(leave_one_out.bursts[examples])
+    mixed = np.flatnonzero(classes_per_burst[leave_one_out.bursts] > 1)
     for code in np.unique(codes[mixed]):
         own, others = mixed[codes[mixed] == code], mixed[codes[mixed] != code]
         closest = others[nearest(positions[own], positions[others], 1)[0][:, 0]]
@@ -29,15 +33,17 @@ def suspects(held_out: HeldOut, positions: FloatArray, sharpness: float) -> Bool
     return suspect
 
 
-def suspects_by_ridge(held_out: HeldOut, positions: FloatArray) -> BoolArray:
+def suspects_by_ridge(leave_one_out: LeaveOneOut, positions: FloatArray) -> BoolArray:
     """For methods that go by the nearest example, where a wrong label spoils its neighbours."""
-    codes, centred = held_out.codes, positions - positions.mean(axis=0)
-    spread = max(np.sqrt(squared_lengths(centred).mean()), 1e-6)
-    features = np.column_stack([centred / spread, np.ones(len(codes))])
-    balance = np.bincount(codes).mean() / np.bincount(codes)[codes]
-    targets = np.eye(held_out.scores.shape[1])[codes]
-    linear = replace(
-        held_out, tested=True, scores=ridge(features, targets, balance, held_out.bursts, 0.5)[1]
+    centred = positions - positions.mean(axis=0)
+    _, scores = ridge_classifier(
+        centred / spread_of(positions),
+        codes=leave_one_out.codes,
+        bursts=leave_one_out.bursts,
+        penalty=_PENALTY,
     )
-    sharpness = fit_sharpness(linear, linear.testable, linear.scores, RIDGE_SHARPNESS)
-    return suspects(linear, positions, sharpness)
+    linear = replace(leave_one_out, tested=True, scores=scores)
+    inverse_temperature = fit_inverse_temperature(
+        linear, linear.testable, linear.scores, RIDGE_INVERSE_TEMPERATURE
+    )
+    return suspects(linear, positions, inverse_temperature)

@@ -10,10 +10,14 @@ from fewlabel.calibration.forecast import (
     UNSEEN_BY_NOVELTY,
     Signs,
     chance_of_one_each,
-    left_out_test,
+    leave_one_out_accuracy,
 )
-from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.temperature import fit_sharpness, mean_confidence, sharpness_for
+from fewlabel.calibration.leave_one_out import LeaveOneOut, Roles
+from fewlabel.calibration.temperature import (
+    fit_inverse_temperature,
+    inverse_temperature_for,
+    mean_confidence,
+)
 from fewlabel.inference.classifier import Calibration, Grounds
 from fewlabel.inference.novelty import Novelty, remoteness
 from fewlabel.neighbours.bursts import mean_pair_distance
@@ -39,7 +43,7 @@ class PoolScores:
     taught: FloatArray
     """From a fit without the labels that repeat a prediction."""
     confidence: float
-    """The mean, at the sharpness that suits the left-out labels."""
+    """The mean, at the inverse temperature that suits the left-out labels."""
     ridge: FloatArray | None = None
     """From the ridge fit to which the left-out scores belong, where the method has one."""
 
@@ -48,31 +52,33 @@ class PoolScores:
         cls,
         final: FloatArray,
         taught: FloatArray,
-        held_out: HeldOut,
-        usable: BoolArray,
+        leave_one_out: LeaveOneOut,
+        roles: Roles,
         guess: float | None = None,
     ) -> "PoolScores":
-        sharpness = fit_sharpness(held_out, usable, taught, guess)
-        return cls(final, taught, mean_confidence(taught, sharpness))
+        inverse_temperature = fit_inverse_temperature(
+            leave_one_out, roles.is_evidence, taught, guess
+        )
+        return cls(final, taught, mean_confidence(taught, inverse_temperature))
 
 
 def fit_calibration(
-    held_out: HeldOut,
+    leave_one_out: LeaveOneOut,
     positions: FloatArray,
     chart: Chart,
     scores: PoolScores,
+    roles: Roles,
     *,
-    usable: BoolArray,
-    teaching: BoolArray,
-    smoothed: bool = False,
+    smoothed: bool,
 ) -> Calibration:
-    """`positions` are those of the labelled rows. The masks are those of `evidence_among`."""
-    codes, n_classes = held_out.codes, held_out.scores.shape[1]
-    kept = _one_per_scene(held_out, np.arange(len(codes)))
+    """`positions` are those of the labelled rows."""
+    usable, teaching = roles
+    codes, n_classes = leave_one_out.codes, leave_one_out.scores.shape[1]
+    kept = _references(leave_one_out, np.ones(len(codes), bool))
     references = labelled = positions[kept].astype(np.float32)
     taught = kept
     if not teaching.all():
-        taught = _one_per_scene(held_out, np.flatnonzero(teaching))
+        taught = _references(leave_one_out, teaching)
         labelled = positions[taught].astype(np.float32)
     alone = _novel_alone(labelled)
     least = alone * (_OF_ALONE_IF_SMOOTHED if smoothed else _OF_ALONE)
@@ -80,19 +86,18 @@ def fit_calibration(
 
     # A label speaks for the unlabelled rows that it is nearest to. That undoes how it was chosen:
     # a typical one stands for many, and an odd one for few.
-    is_taught = np.isin(chart.rows, held_out.rows[teaching])
+    is_taught = np.isin(chart.rows, leave_one_out.rows[teaching])
     asked = _or_all(~is_taught)
     closest, distances = nearest(chart.positions, labelled, 2)
     closest, distances = closest[asked], distances[asked]
     weights = np.zeros(len(codes))
     weights[taught] = np.bincount(closest[:, 0], minlength=len(taught))
-    testable = usable & held_out.testable_among(teaching)
+    testable = usable & leave_one_out.testable_among(teaching)
     left_out = None
     if scores.ridge is not None:
-        left_out = left_out_test(held_out, weights * testable, scores.ridge[asked])
+        left_out = leave_one_out_accuracy(leave_one_out, weights * testable, scores.ridge[asked])
 
-    pairs = np.unique((held_out.bursts * n_classes + codes)[usable])
-    scenes = np.maximum(np.bincount(pairs % n_classes, minlength=n_classes), 1)
+    scenes = np.maximum(leave_one_out.examples_per_class(usable), 1)
     sizes = np.bincount(scores.taught[asked].argmax(axis=1), minlength=n_classes) + 1
     signs = Signs(
         left_out=left_out,
@@ -104,9 +109,11 @@ def fit_calibration(
     own = np.where(is_taught[asked], distances[:, 1], distances[:, 0])
     # A pool that is all labels was put together by hand, and says nothing of what is common.
     shares = np.zeros(n_classes) if asked.all() and is_taught.any() else sizes / sizes.sum()
-    votes = held_out.votes(testable)
+    votes = leave_one_out.votes(testable)
     return Calibration(
-        sharpness=_sharpness(signs, scores, is_taught, np.isin(chart.rows, held_out.rows)),
+        inverse_temperature=_inverse_temperature(
+            signs, scores, is_taught, np.isin(chart.rows, leave_one_out.rows)
+        ),
         references=references,
         reference_codes=codes[kept],
         novel_beyond=alone,
@@ -118,7 +125,7 @@ def fit_calibration(
         grounds=Grounds(
             scenes=scenes,
             tested=np.bincount(codes, votes, n_classes).astype(float),
-            found=np.bincount(codes, votes * held_out.right, n_classes).astype(float),
+            found=np.bincount(codes, votes * leave_one_out.right, n_classes).astype(float),
             most_unseen_odds=signs.unseen_odds(one_each=0),
             shares=shares,
             usual_novelty=float(
@@ -128,11 +135,10 @@ def fit_calibration(
     )
 
 
-def _one_per_scene(held_out: HeldOut, among: IntArray) -> IntArray:
-    scenes = held_out.bursts * held_out.scores.shape[1] + held_out.codes
-    kept = among[np.unique(scenes[among], return_index=True)[1]]
+def _references(leave_one_out: LeaveOneOut, among: BoolArray) -> IntArray:
+    kept = leave_one_out.examples_among(among)
     if len(kept) > _MAX_REFERENCES:
-        return thinned_by_class(kept, held_out.codes, _MAX_REFERENCES)
+        return thinned_by_class(kept, leave_one_out.codes, _MAX_REFERENCES)
     return kept
 
 
@@ -172,21 +178,25 @@ def _or_all(rows: BoolArray) -> BoolArray:
     return rows if rows.sum() >= _FEWEST_UNLABELLED else np.ones(len(rows), bool)
 
 
-def _sharpness(
+def _inverse_temperature(
     signs: Signs, scores: PoolScores, is_taught: BoolArray, is_labelled: BoolArray
 ) -> float:
     """That at which the unlabelled rows' mean confidence is the forecast."""
     if (~is_taught).sum() < _FEWEST_UNLABELLED:
         # A fit is too sure of its own labels for them to stand in for new rows.
-        return sharpness_for(scores.final, scores.confidence)
-    # Guessing is right this often, and a sharpness of 0 would lose the order of the classes.
+        return inverse_temperature_for(scores.final, scores.confidence)
+    # Guessing is right this often, and even odds would lose the order of the classes.
     least = 1.1 / scores.final.shape[1]
     if signs.left_out is None:
-        sharpness = sharpness_for(scores.taught, scores.confidence)
+        inverse_temperature = inverse_temperature_for(scores.taught, scores.confidence)
     else:
-        sharpness = sharpness_for(scores.taught[~is_taught], max(signs.known_accuracy, least))
+        inverse_temperature = inverse_temperature_for(
+            scores.taught[~is_taught], max(signs.known_accuracy, least)
+        )
     if (is_labelled == is_taught).all():
-        return sharpness
+        return inverse_temperature
     # Accepted guesses widen the margins, so the other rows keep the confidence that they had.
     rest = ~is_labelled if not is_labelled.all() else ~is_taught
-    return sharpness_for(scores.final[rest], mean_confidence(scores.taught[rest], sharpness))
+    return inverse_temperature_for(
+        scores.final[rest], mean_confidence(scores.taught[rest], inverse_temperature)
+    )

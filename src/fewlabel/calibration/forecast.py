@@ -18,12 +18,12 @@ from scipy.special import expit, logit
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.calibration.chart import Chart
-from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.leave_one_out import LeaveOneOut
 
 # A left-out answer counts as partly right by its margin, which is steadier than right or wrong.
-# The pool's own margins stand in for as many labels as the last number, at half the sharpness
+# The pool's own margins stand in for as many labels as the last number, at twice the temperature
 # since nothing has tested them. Doubling any of the three moves the error by under a point.
-_MARGIN_SHARPNESS, _POOL_MARGIN_SHARPNESS, _POOL_WORTH = 8.0, 4.0, 16.0
+_MARGIN_INVERSE_TEMPERATURE, _POOL_MARGIN_INVERSE_TEMPERATURE, _POOL_WORTH = 8.0, 4.0, 16.0
 _KNOWN, _BY_LEFT_OUT, _BY_CONFIDENCE, _BY_EVENNESS = -0.3, 0.92, 0.92, 0.75
 _UNSEEN, _BY_SINGLETONS, _BY_UNEVENNESS, UNSEEN_BY_NOVELTY = 0.97, 1.26, 0.71, 2.0
 # The unevenness that the luck of a few labels gives to classes of equal size.
@@ -34,7 +34,7 @@ _BLIND_RANK, _SUGGESTED_RANK = 0.48, 0.72
 _NO_REPEATS_POWER = 8
 
 
-class LeftOut(NamedTuple):
+class LeaveOneOutAccuracy(NamedTuple):
     share: float
     """Of the pool, that the left-out answers stand for as right."""
     worth: float
@@ -43,7 +43,7 @@ class LeftOut(NamedTuple):
 
 @dataclass
 class Signs:
-    left_out: LeftOut | None
+    left_out: LeaveOneOutAccuracy | None
     """Only for ridge scores, whose margins have a known scale."""
     confidence: float
     """The mean over the pool, by the temperature that suits the left-out labels."""
@@ -89,16 +89,18 @@ def margins(scores: FloatArray, codes: IntArray) -> FloatArray:
     return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
 
 
-def left_out_test(held_out: HeldOut, weights: FloatArray, pool_scores: FloatArray) -> LeftOut:
+def leave_one_out_accuracy(
+    leave_one_out: LeaveOneOut, weights: FloatArray, pool_scores: FloatArray
+) -> LeaveOneOutAccuracy:
     """`weights` say for how many of the pool's rows each labelled one speaks."""
-    per_burst = np.bincount(held_out.bursts, weights)
+    per_burst = np.bincount(leave_one_out.bursts, weights)
     worth = per_burst.sum() ** 2 / max((per_burst**2).sum(), 1e-12)
-    right = expit(_MARGIN_SHARPNESS * margins(held_out.scores, held_out.codes))
+    right = expit(_MARGIN_INVERSE_TEMPERATURE * margins(leave_one_out.scores, leave_one_out.codes))
     tested = weights @ right / max(weights.sum(), 1e-12)
     leads = margins(pool_scores, pool_scores.argmax(axis=1))
-    untested = expit(_POOL_MARGIN_SHARPNESS * leads).mean()
+    untested = expit(_POOL_MARGIN_INVERSE_TEMPERATURE * leads).mean()
     share = (worth * tested + _POOL_WORTH * untested) / (worth + _POOL_WORTH)
-    return LeftOut(float(share), float(worth))
+    return LeaveOneOutAccuracy(float(share), float(worth))
 
 
 def chance_of_one_each(scenes: IntArray, chart: Chart, is_labelled: BoolArray) -> float:

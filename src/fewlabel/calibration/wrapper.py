@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked, unit_rows
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
 from fewlabel.calibration.chart import Chart, charted_among
-from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
 from fewlabel.calibration.doubts import suspects_by_ridge
-from fewlabel.calibration.fitting import PoolScores, fit_calibration
-from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.estimator import DoubtingClassifier
+from fewlabel.calibration.fitting import PoolScores
+from fewlabel.calibration.leave_one_out import LeaveOneOut, Roles
+from fewlabel.calibration.transduction import Reading, calibrate
+from fewlabel.estimator import checked, encode_labels
 from fewlabel.inference.classifier import Classifier
-from fewlabel.labels import UNLABELLED, deal_folds, encode_labels, require_two_classes
+from fewlabel.labels import UNLABELLED, deal_folds, require_two_classes
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.sampling import sample_rows
 
@@ -42,29 +44,28 @@ class Calibrated(DoubtingClassifier):
         rows = np.flatnonzero(codes != UNLABELLED)
         sample = sample_rows(raw, np.zeros(len(raw), bool), _ROWS_PER_FOLD)
         bursts = find_bursts(unit_rows(raw[rows]), mean_pair_distance(unit_rows(raw[sample])))
-        usable, teaching = evidence_among(model_led, codes, rows)
-        fold_scores = self._fold_scores(positions, codes, rows, bursts, teaching, sample)
-        held_out = HeldOut(rows, codes[rows], bursts, fold_scores)
+        roles = Roles.of(model_led, codes, rows)
+        fold_scores = self._fold_scores(positions, codes, rows, bursts, roles.teaches, sample)
+        leave_one_out = LeaveOneOut(rows, codes[rows], bursts, fold_scores)
         chart = self._chart(positions, charted_among(sample))
         taught = scores[chart.rows]
-        if not teaching.all():
+        if not roles.teaches.all():
             hidden, used = codes.copy(), np.union1d(rows, sample)
-            hidden[rows[~teaching]] = UNLABELLED
+            hidden[rows[~roles.teaches]] = UNLABELLED
             model = clone(self.classifier).fit(positions[used], hidden[used])
             taught = np.log(model.class_scores(chart.positions))
-        pool_scores = PoolScores.calibrated(scores[chart.rows], taught, held_out, usable)
-        self.calibration_ = fit_calibration(
-            held_out,
-            positions[rows],
-            chart,
-            pool_scores,
-            usable=usable,
-            teaching=teaching,
+        self.calibration_ = None
+        found = calibrate(
+            self.fitted(),
+            leave_one_out,
+            roles=roles,
+            positions=positions[rows],
+            chart=chart,
+            scores=PoolScores.calibrated(scores[chart.rows], taught, leave_one_out, roles),
+            readings=[Reading(scores, positions)],
             smoothed=bool(self.adapter_),
         )
-        self._conclude(
-            held_out, suspects_by_ridge(held_out, positions[rows]), [(scores, positions)]
-        )
+        self._adopt(found.with_suspects(suspects_by_ridge(leave_one_out, positions[rows])))
         return self
 
     def _positions(self, raw: FloatArray) -> FloatArray:

@@ -1,8 +1,11 @@
 """The entry point: runs a command, and turns what goes wrong into a line and an exit status."""
 
+import gc
+import os
 import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import fewlabel
 from fewlabel.cli.arguments import build_parser
@@ -12,6 +15,17 @@ FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 _OUT_OF_MEMORY = re.compile(
     "out of memory|bad_alloc|(failed to|can.t|cannot) allocate", re.IGNORECASE
 )
+
+
+def start() -> NoReturn:
+    """The command's own process, which is tuned as a caller's must not be."""
+    # NumPy and SciPy each bring a BLAS, whose idle threads spin, and take the other's cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports and tables make many objects and few cycles, and a last search for those is wasted.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

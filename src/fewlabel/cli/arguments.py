@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fewlabel.embedding.options import Device
 from fewlabel.errors import FewLabelError
@@ -13,6 +13,32 @@ _IMAGES = (
     "a folder of images, or their vectors as .npz or Parquet. A folder may be an s3:// address"
 )
 _RUN = "the run's folder, which keeps its labels and settings from one command to the next"
+
+
+# `--help` leaves these to `--help-all`, since a first job needs none of them.
+_SELDOM_NEEDED = {
+    *("--class-level", "--file-column", "--label-column", "--start-over", "--random"),
+    *("--backbone", "--exact", "--range", "--bands", "--weights", "--device", "--ray"),
+    *("--no-adapt", "--rounds", "--trained-share", "--port", "--no-browser", "--images"),
+    *("--splits", "--link", "--empty"),
+}
+
+
+class _ShortHelp(argparse.HelpFormatter):
+    def add_usage(self, usage: Any, actions: Any, groups: Any, prefix: Any = None) -> None:
+        needed = [action for action in actions if action.required]
+        super().add_usage(usage, needed, [], prefix)
+
+    def add_argument(self, action: argparse.Action) -> None:
+        if _SELDOM_NEEDED.isdisjoint(action.option_strings):
+            super().add_argument(action)
+
+
+class _HelpAll(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        parser.formatter_class = argparse.HelpFormatter
+        parser.print_help()
+        parser.exit()
 
 
 class _Parser(argparse.ArgumentParser):
@@ -169,7 +195,21 @@ def build_parser() -> argparse.ArgumentParser:
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         description = f"{purpose[0].upper()}{purpose[1:]}."
-        return commands.add_parser(name, help=purpose, description=description, allow_abbrev=False)
+        own = commands.add_parser(
+            name,
+            help=purpose,
+            description=description,
+            allow_abbrev=False,
+            formatter_class=_ShortHelp,
+        )
+        own.add_argument(
+            "--help-all",
+            action=_HelpAll,
+            nargs=0,
+            default=argparse.SUPPRESS,
+            help="also show the options that are seldom needed",
+        )
+        return own
 
     demo = command("demo", "run the main job on an example folder")
     demo.add_argument(

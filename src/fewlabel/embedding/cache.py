@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,7 @@ import platformdirs
 from fewlabel.arrays import FloatArray
 from fewlabel.errors import FewLabelError
 from fewlabel.files.atomic import require_writable, sha256, stamp_of
+from fewlabel.progress import Progress
 
 # The number rises when the schema changes, which starts a fresh cache.
 _FILE_NAME = "vectors-1.sqlite"
@@ -50,6 +51,17 @@ def _sealed(key: bytes, content: bytes) -> bytes:
 
 def _unsealed(key: bytes, blob: bytes | None) -> bytes | None:
     return blob[:-4] if blob and _sealed(key, blob[:-4]) == blob else None
+
+
+def _blanks(values: Sequence[bytes]) -> str:
+    return f"({','.join('?' * len(values))})"
+
+
+def _or_error[Value](read: Callable[[Path], Value], path: Path) -> Value | OSError:
+    try:
+        return read(path)
+    except OSError as error:
+        return error
 
 
 class Cache:
@@ -93,24 +105,39 @@ class Cache:
 
     def digest(self, path: Path) -> str:
         """The SHA-256 of a file. An untouched file is not read again."""
-        key, stamp = os.fsencode(path.absolute()), repr(stamp_of(path))
-        with self._transaction() as db:
-            query = "SELECT CAST(digest AS BLOB) FROM files WHERE path = ? AND stamp = ?"
-            known = db.execute(query, (key, stamp)).fetchone()
-        if known and (intact := _unsealed(key, known[0])):
-            return intact.hex()
-        digest = sha256(path)
-        with self._lock:
-            self._new_files.append((key, stamp, _sealed(key, bytes.fromhex(digest))))
+        [digest] = self.digests([path])
+        if isinstance(digest, OSError):
+            raise digest
         return digest
+
+    def digests(self, paths: Sequence[Path]) -> list[str | OSError]:
+        """`digest` of each, or why it failed."""
+        here = os.fsencode(Path.cwd())
+        keys = [os.path.join(here, os.fsencode(path)) for path in paths]  # noqa: PTH118
+        query = f"SELECT path, stamp, CAST(digest AS BLOB) FROM files WHERE path IN {_blanks(keys)}"
+        # One thread at a time: at each of these short calls, several would fight for the GIL.
+        with self._transaction() as db:
+            stamps = [_or_error(stamp_of, path) for path in paths]
+            known = {(key, stamp): blob for key, stamp, blob in db.execute(query, keys)}
+
+        def digest(path: Path, key: bytes, stamp: tuple[int, ...] | OSError) -> str | OSError:
+            if isinstance(stamp, OSError):
+                return stamp
+            if intact := _unsealed(key, known.get((key, repr(stamp)))):
+                return intact.hex()
+            if isinstance(found := _or_error(sha256, path), str):
+                with self._lock:
+                    self._new_files.append((key, repr(stamp), _sealed(key, bytes.fromhex(found))))
+            return found
+
+        return list(map(digest, paths, keys, stamps, strict=True))
 
     def vectors(self, keys: Sequence[bytes], dtype: str) -> dict[bytes, FloatArray]:
         """Those that are stored, and intact."""
-        blanks = ",".join("?" * len(keys))
-        query = f"SELECT key, CAST(vector AS BLOB) FROM vectors WHERE key IN ({blanks})"
+        query = f"SELECT key, CAST(vector AS BLOB) FROM vectors WHERE key IN {_blanks(keys)}"
         with self._transaction() as db:
             found = {key: _unsealed(key, blob) for key, blob in db.execute(query, keys)}
-        return {key: np.frombuffer(blob, dtype) for key, blob in found.items() if blob}
+        return {key: np.frombuffer(blob, dtype) for key, blob in found.items() if blob is not None}
 
     def add(self, vectors: Mapping[bytes, FloatArray]) -> None:
         """Store `vectors`: at once, unless the last commit was only a moment ago."""
@@ -136,3 +163,15 @@ class Cache:
     def remember(self, name: str, value: str) -> None:
         with self._transaction() as db:
             db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+
+def with_cache[Result](work: Callable[[Cache], Result], progress: Progress) -> Result:
+    """Do `work`, and do it again on a fresh cache if the old one turns out damaged."""
+    try:
+        with Cache() as cache:
+            return work(cache)
+    except DamagedCache:
+        progress.note("The cache of vectors was damaged, and is being rebuilt.")
+        discard_cache()
+    with Cache() as cache:
+        return work(cache)

@@ -38,8 +38,9 @@ Outcome = Embedded | str
 """An image's vector, or the reason why it has none."""
 
 
-def digest_of(image: AnyImage, cache: Cache) -> str:
-    return cache.digest(image) if isinstance(image, Path) else content_digest(image)
+def digests_of(images: Sequence[AnyImage], cache: Cache) -> list[str | OSError]:
+    of_files = iter(cache.digests([image for image in images if isinstance(image, Path)]))
+    return [next(of_files) if isinstance(one, Path) else content_digest(one) for one in images]
 
 
 def as_stored(runtime: Runtime, pixels: Sequence[Pixels]) -> NDArray[Any]:
@@ -90,11 +91,11 @@ class Embedder:
 
     def _batch(self, images: list[AnyImage], n_left: int) -> list[Outcome]:
         digests, reasons = {}, {}
-        for place, image in enumerate(images):
-            try:
-                digests[place] = digest_of(image, self._cache)
-            except OSError as error:
-                reasons[place] = describe_failure(error)
+        for place, found in enumerate(digests_of(images, self._cache)):
+            if isinstance(found, OSError):
+                reasons[place] = describe_failure(found)
+            else:
+                digests[place] = found
         keys = {
             place: hashlib.sha256((self._key_prefix + digest).encode()).digest()
             for place, digest in digests.items()

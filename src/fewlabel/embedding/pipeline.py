@@ -1,7 +1,7 @@
 """From files to their vectors, on this machine or on a cluster."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.arrays import FloatArray
-from fewlabel.embedding.cache import Cache, DamagedCache, discard_cache
+from fewlabel.embedding.cache import Cache, with_cache
 from fewlabel.embedding.devices import choose_device
 from fewlabel.embedding.embedder import Embedder, Find, as_stored
 from fewlabel.embedding.gathering import Gathering
@@ -123,15 +123,3 @@ class ImageEmbedder:
             ),
             SILENT,
         )
-
-
-def with_cache[Result](work: Callable[[Cache], Result], progress: Progress) -> Result:
-    """Do `work`, and do it again on a fresh cache if the old one turns out damaged."""
-    try:
-        with Cache() as cache:
-            return work(cache)
-    except DamagedCache:
-        progress.note("The cache of vectors was damaged, and is being rebuilt.")
-        discard_cache()
-    with Cache() as cache:
-        return work(cache)

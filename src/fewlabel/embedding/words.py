@@ -14,11 +14,10 @@ import numpy as np
 from fewlabel.arrays import FloatArray, unit_rows
 from fewlabel.embedding import siglip
 from fewlabel.embedding.backbones import POOLED, from_hub
-from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.cache import Cache, with_cache
 from fewlabel.embedding.embedder import Embedded, Embedder, Find
 from fewlabel.embedding.libraries import import_openvino
 from fewlabel.embedding.options import Device, EmbeddingOptions
-from fewlabel.embedding.pipeline import with_cache
 from fewlabel.embedding.runtimes import BATCH_SIZE, Runtime, for_module, on_openvino
 from fewlabel.errors import missing_extra
 from fewlabel.files.images import Rendering

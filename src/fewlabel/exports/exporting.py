@@ -9,7 +9,7 @@ from fewlabel.exports.folders import write_folders
 from fewlabel.exports.forms import EXPORT_FORMS
 from fewlabel.exports.label_studio import write_tasks
 from fewlabel.exports.megadetector import write_results
-from fewlabel.exports.stored_run import LeftOut, StoredRun
+from fewlabel.exports.stored_run import Omitted, StoredRun
 from fewlabel.exports.tables import write_parquet, write_xlsx
 from fewlabel.exports.targets import require_suffix
 from fewlabel.exports.xmp import write_sidecars
@@ -83,12 +83,12 @@ def export(
         progress.advance("Converting")
         write_onnx(model, out, EmbeddingOptions(weights=weights), progress)
         return [out]
-    left_out = LeftOut(min_confidence, without_cleared)
+    omitted = Omitted(min_confidence, without_cleared)
     with open_run(run, images, {}, only_reads=True, progress=progress) as opened:
         if run_folder.is_sharded(run):
             from fewlabel.exports.large import ShardedExport
 
-            table = ShardedExport(run, opened.holdings, left_out)
+            table = ShardedExport(run, opened.holdings, omitted)
             if to in ("xlsx", "parquet"):
                 (table.write_xlsx if to == "xlsx" else table.write_parquet)(out)
                 return [out]
@@ -96,10 +96,10 @@ def export(
                 to, opened.source.path if opened.source.has_pictures else None
             )
         elif to in ("xlsx", "parquet"):
-            (write_xlsx if to == "xlsx" else write_parquet)(run, opened.holdings, out, left_out)
+            (write_xlsx if to == "xlsx" else write_parquet)(run, opened.holdings, out, omitted)
             return [out]
         else:
-            stored = StoredRun.of(run, opened.holdings, left_out)
+            stored = StoredRun.of(run, opened.holdings, omitted)
     if to == "label-studio":
         return list(write_tasks(stored, out))
     if to == "megadetector":

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fewlabel.errors import FewLabelError, counted
-from fewlabel.exports.stored_run import Labelled, LeftOut, StoredRun
+from fewlabel.exports.stored_run import Labelled, Omitted, StoredRun
 from fewlabel.exports.targets import require_new_file, require_suffix
 from fewlabel.files.atomic import replacing, require_writable
 from fewlabel.files.label_table import GIVEN, ODDNESS, PICKED, PREDICTED
-from fewlabel.inference.classifier import Flag
+from fewlabel.files.schemes import opposite_of
 from fewlabel.inference.store import load
 from fewlabel.runs import run_folder
 from fewlabel.runs.holdings import Holdings
@@ -29,15 +29,13 @@ MAX_IN_MEMORY = 500_000  # for every form but Parquet: about 1 GB
 class ShardedExport:
     """The table as it is, under the labels and the classes' names of today."""
 
-    def __init__(self, run: Path, held: Holdings, left_out: LeftOut) -> None:
-        if left_out.cleared:
+    def __init__(self, run: Path, held: Holdings, omitted: Omitted) -> None:
+        if omitted.cleared:
             raise FewLabelError(f"{run} clears nothing, since its pool lies in shards.")
         self._table, self._index = run / run_folder.SHARDED_LABELS, Index.of_whole(run)
-        self._held, self._least = held, left_out.below_confidence
-        self._classes_then, since = load(run).classes, self._index.n_renamings
-        self._classes = self._classes_then
-        for _, new_names in held.ledger.renamings[since:]:
-            self._classes = [new_names.get(name, name) for name in self._classes]
+        self._held, self._least = held, omitted.below_confidence
+        self._classes_then = load(run).classes
+        self._classes = held.ledger.names_now(self._classes_then, self._index.n_renamings)
         self._records = labels_now(held, self._index)
 
     def write_parquet(self, out: Path) -> None:
@@ -88,7 +86,10 @@ class ShardedExport:
         names = pa.array(list(self._records), "string")
         labels = pa.array([record.label for record in records], "string")
         picked = pa.array([record.picked for record in records], "string")
-        then, now = pa.array(self._classes_then), pa.array(self._classes)
+        then, now = (
+            pa.array([*names, *map(opposite_of, names)])
+            for names in (self._classes_then, self._classes)
+        )
         done, total = 0, sum(part.n_rows for part in self._index.parts)
         for part in self._index.parts:
             for rows in read_part(self._table / part.file):
@@ -132,7 +133,7 @@ class ShardedExport:
                 continue
             yield Labelled(
                 name=name,
-                label=f"not {label}" if is_alone and flag == Flag.NOVEL else label,
+                label=label,
                 confidence=round(row["confidence"] or float("nan"), 3),
                 picked=None,
                 key=row_key(self._held, Picture(name, ""), name, "", False),

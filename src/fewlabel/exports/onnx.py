@@ -12,10 +12,9 @@ import numpy as np
 from fewlabel.arithmetic import Arithmetic
 from fewlabel.arrays import FloatArray, IntArray, squared_lengths
 from fewlabel.embedding import dinov2
-from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.cache import Cache, with_cache
 from fewlabel.embedding.details import Details, representatives
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
-from fewlabel.embedding.pipeline import with_cache
 from fewlabel.embedding.starting import in_torch, own_weights
 from fewlabel.files.atomic import replacing
 from fewlabel.files.vectors import Recipe

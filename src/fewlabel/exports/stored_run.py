@@ -11,7 +11,6 @@ from fewlabel.arrays import FloatArray, is_missing
 from fewlabel.errors import FewLabelError, counted, some_of
 from fewlabel.files.given import Picked
 from fewlabel.files.schemes import NO_TAGS, TAGS
-from fewlabel.inference.classifier import Flag
 from fewlabel.inference.decision import Decision
 from fewlabel.progress import Progress
 from fewlabel.runs import run_folder
@@ -20,7 +19,7 @@ from fewlabel.runs.tables import Prediction, decision_now, predictions_in, resul
 
 
 @dataclass
-class LeftOut:
+class Omitted:
     below_confidence: float
     cleared: bool
 
@@ -79,13 +78,13 @@ class StoredRun:
         return sorted({*self.classes, *(p.label for row in self.all_rows for p in row.parts)})
 
     @classmethod
-    def of(cls, run: Path, held: Holdings, left_out: LeftOut) -> "StoredRun":
+    def of(cls, run: Path, held: Holdings, omitted: Omitted) -> "StoredRun":
         source, summary = held.source, run_folder.read_summary(run)
         if not source.path.is_dir():
             raise FewLabelError(
                 f"The run's images are not in {source.path}. Give their folder as --images."
             )
-        scores = _scores(run, left_out)
+        scores = _scores(run, omitted)
         placed = list(predictions_in(scores, held))
         rows = {row.name: row for row in _predicted_rows(placed, scores, held)}
         for record in held.ledger.labelled():
@@ -107,11 +106,11 @@ class StoredRun:
         present = [rows[name] for name in sorted(rows) if (source.path / name).is_file()]
         if has_tags := held.ledger.scheme.has_tags:
             present = [_with_tags(row, decision) for row in present]
-        unwanted = {one.picture.name for one in placed if one in left_out}
+        unwanted = {one.picture.name for one in placed if one in omitted}
         if not (kept := [row for row in present if row.is_given or row.name not in unwanted]):
             raise FewLabelError("No image is left to export. Check --images and --min-confidence.")
 
-        names_now = _class_names_now(scores, held)
+        names_now = dict(zip(scores["classes"].tolist(), decision.classes, strict=True))
         cleared = names_now.get((summary.get("clearing") or {}).get("class", ""), "")
         dull_class = decision.classes[0] if decision.ranks_by_oddness else cleared
         return cls(
@@ -135,13 +134,6 @@ def _with_tags(row: Labelled, decision: Decision) -> Labelled:
     return row._replace(tags=parts or [row._replace(label=NO_TAGS)])
 
 
-def _class_names_now(scores: dict[str, Any], held: Holdings) -> dict[str, str]:
-    names = {name: name for name in scores["classes"].tolist()}
-    for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
-        names = {then: new_names.get(now, now) for then, now in names.items()}
-    return names
-
-
 def _predicted_rows(
     placed: list[Prediction], scores: dict[str, Any], held: Holdings
 ) -> Iterator[Labelled]:
@@ -155,10 +147,9 @@ def _predicted_rows(
     }
     for one in placed:
         (name, digest), record = one.picture, held.ledger.records.get(one.picture)
-        is_odd = one.oddness is not None and one.flag == Flag.NOVEL
         yield Labelled(
             name=name,
-            label=f"not {one.label}" if is_odd else one.label,  # or defects would be filed as good
+            label=one.label,
             confidence=round(one.confidence, 3),
             picked=None,
             key=row_key(held, one.picture, name, "", False),
@@ -169,17 +160,17 @@ def _predicted_rows(
         )
 
 
-def _scores(run: Path, left_out: LeftOut) -> dict[str, Any]:
+def _scores(run: Path, omitted: Omitted) -> dict[str, Any]:
     if not (scores := run_folder.read_scores(run)):
         raise FewLabelError(f"{run} holds no result yet. Run `fewlabel label`, or press Finish.")
-    if left_out.cleared and "cleared" not in scores:
+    if omitted.cleared and "cleared" not in scores:
         raise FewLabelError(f"{run} clears nothing. Give `fewlabel label` --clear CLASS first.")
     return scores
 
 
-def table_rows(run: Path, held: Holdings, left_out: LeftOut) -> list[list[str]]:
+def table_rows(run: Path, held: Holdings, omitted: Omitted) -> list[list[str]]:
     """The titles and rows of `labels.csv` as it would be written now, less those left out."""
-    placed, given = list(predictions_in(_scores(run, left_out), held)), held.given().labels
-    unwanted = {one.picture.name for one in placed if one in left_out} - given.keys()
+    placed, given = list(predictions_in(_scores(run, omitted), held)), held.given().labels
+    unwanted = {one.picture.name for one in placed if one in omitted} - given.keys()
     titles, *rows = result_rows(held, placed)
     return [titles, *(row for row in rows if row[0] not in unwanted)]

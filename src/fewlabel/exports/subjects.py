@@ -4,11 +4,12 @@ from fewlabel.errors import FewLabelError, some_of
 from fewlabel.exports.own_columns import of_classes
 from fewlabel.exports.stored_run import StoredRun
 from fewlabel.files.given import folded
-from fewlabel.files.schemes import NO_TAGS
+from fewlabel.files.plain_names import EMPTY, as_words
+from fewlabel.files.schemes import NO_TAGS, opposite_of
 
 ANIMAL, HUMAN, VEHICLE, BLANK, UNKNOWN = "animal", "human", "vehicle", "blank", "unknown"
 _PLAIN_NAMES = {
-    BLANK: ("blank", "empty", "nothing", "none", "no animal", "background", "false trigger"),
+    BLANK: EMPTY,
     HUMAN: ("human", "humans", "person", "people", "homo sapiens"),
     VEHICLE: ("vehicle", "vehicles", "car", "truck"),
     UNKNOWN: ("unknown", "unidentified", "unidentifiable"),
@@ -22,7 +23,7 @@ def kinds_of(run: StoredRun, empty: str | None) -> dict[str, str]:
     The choice is always told, since an animal filed as blank is never looked at again.
     """
     labels = run.labels
-    named = ((label, folded(label.replace("_", " ").replace("-", " "))) for label in labels)
+    named = ((label, as_words(label)) for label in labels)
     kinds = {label: _KIND_BY_NAME[name] for label, name in named if name in _KIND_BY_NAME}
     if empty is not None:
         kinds = {label: kind for label, kind in kinds.items() if kind != BLANK}
@@ -36,7 +37,7 @@ def kinds_of(run: StoredRun, empty: str | None) -> dict[str, str]:
         is_species = run.dull_class in of_classes(run.all_rows, "scientificName")
         kinds.setdefault(run.dull_class, ANIMAL if is_species else BLANK)
     if len(run.classes) == 1 and not run.has_tags:
-        kinds.setdefault(f"not {run.classes[0]}", UNKNOWN)
+        kinds.setdefault(opposite_of(run.classes[0]), UNKNOWN)
 
     others = [f'"{label}" as {kind}' for label, kind in sorted(kinds.items()) if kind != ANIMAL]
     taken = f"Took {', '.join(others)}, and any other class" if others else "Took every class"

@@ -38,6 +38,11 @@ class GivenLabels:
     """The number of the journal's event that first gave it a label."""
     confirmed: set[str] = field(default_factory=set)
     scheme: OneOf = ONE_OF
+    background: str = ""
+    """The class that shows no subject, where the run knows that."""
+
+    def background_among(self, classes: list[str]) -> int | None:
+        return classes.index(self.background) if self.background in classes else None
 
     def accepted_in_bulk(self) -> set[str]:
         """Such labels mostly repeat what the model made of the others, and so give those away."""

@@ -34,6 +34,11 @@ def cell_of(marks: Mapping[str, int]) -> str:
     return "; ".join([*(present or [NO_TAGS]), *unknown])
 
 
+def opposite_of(name: str) -> str:
+    """The answer for a novel image, in a run that knows only the class `name`."""
+    return f"not {name}"
+
+
 class OneOf:
     has_tags, noun = False, "class"
 

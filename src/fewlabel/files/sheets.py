@@ -14,7 +14,8 @@ from fewlabel.arrays import is_missing
 from fewlabel.errors import FewLabelError
 from fewlabel.files import label_studio, row_keys
 from fewlabel.files.atomic import replacing
-from fewlabel.files.other_tools import without_bare_na
+from fewlabel.files.kinds import looks_like_image
+from fewlabel.files.other_tools import FILE_TITLES, plain, without_bare_na
 from fewlabel.files.sheet_readers import Cells, numbered_rows, parquet_rows, workbook_sheets
 
 MAX_ROWS = 5_000_000
@@ -148,14 +149,11 @@ def _require_few_enough(path: Path, n_rows: int) -> None:
 
 
 def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
-    from clevercsv import Detector
-
     sample = "\n".join(text[:20_000].splitlines()[:50])
     if _PACKED.match(header := sample.partition("\n")[0]):
         delimiter = ";" if header.endswith(";") else ","
     else:
-        dialect = Detector().detect(sample, delimiters=list(",;\t|"))
-        delimiter = (dialect and dialect.delimiter) or ","
+        delimiter = _delimiter_of(sample)
     spaced = f"{delimiter} " in header  # as typed by hand
     lines = io.StringIO(
         text if row_keys.TITLE in header else without_bare_na(text, delimiter), newline=""
@@ -170,6 +168,20 @@ def _delimited_rows(path: Path, text: str) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise FewLabelError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
+
+
+def _delimiter_of(sample: str) -> str:
+    """The one that parts a file's name, or its column's title, from the rest in most lines."""
+
+    def rows_parted(delimiter: str) -> tuple[int, int]:
+        rows = [r for r in csv.reader(sample.splitlines(), delimiter=delimiter) if len(r) > 1]
+        return sum(any(map(_names_a_file, row)) for row in rows), len(rows)
+
+    return max(",;\t|", key=rows_parted)
+
+
+def _names_a_file(cell: str) -> bool:
+    return looks_like_image(cell.strip()) or plain(cell) in FILE_TITLES
 
 
 def _swallowed_rows(cell: str, delimiter: str) -> bool:

@@ -82,7 +82,7 @@ class Grounds:
 class Calibration(Doubting):
     """What a fitted model needs to say how far its answers can be trusted."""
 
-    sharpness: float
+    inverse_temperature: float
     references: FloatArray
     """Where labelled rows lie, in the space that the method sees."""
     reference_codes: IntArray
@@ -118,7 +118,7 @@ class Calibration(Doubting):
     ) -> Doubts:
         # Scores only compare the known classes. A stranger may be of none, however they compare.
         trust = xp.with_axis(self.trust(novelty, xp))
-        chances = trust * xp.softmax(self.sharpness * scores) + (1 - trust) / n_classes
+        chances = trust * xp.softmax(self.inverse_temperature * scores) + (1 - trust) / n_classes
         return Doubts(chances, novelty, novelty > 1, xp.highest(chances) < self.unsure_below)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arrays import BoolArray, FloatArray
-from fewlabel.files.schemes import ONE_OF, TAGS, OneOf, marks_in
+from fewlabel.files.schemes import ONE_OF, TAGS, OneOf, marks_in, opposite_of
 
 
 @dataclass
@@ -38,7 +38,10 @@ class Decision:
     def chosen(self, probabilities: FloatArray) -> BoolArray:
         return probabilities.argmax(axis=1)[:, None] == np.arange(len(self.classes))
 
-    def labels(self, probabilities: FloatArray) -> NDArray[Any]:
+    def labels(self, probabilities: FloatArray, novelty: FloatArray | None = None) -> NDArray[Any]:
+        if self.ranks_by_oddness and novelty is not None:
+            [name] = self.classes
+            return np.array([name, opposite_of(name)], object)[(novelty > 1).astype(int)]
         return np.array(self.classes, object)[probabilities.argmax(axis=1)]
 
     def confidence(self, probabilities: FloatArray) -> FloatArray:
@@ -51,6 +54,8 @@ class Decision:
     def chance_of(self, label: str, probabilities: FloatArray) -> tuple[float, str, float]:
         """For one image: how likely `label` is, its likeliest rival or "", and how likely that."""
         chances = dict(zip(self.classes, probabilities.tolist(), strict=True))
+        if self.ranks_by_oddness:
+            return 1.0, "", 0.0
         own = chances.pop(label, 0.0)
         rival = max(chances, key=chances.__getitem__, default="")
         return own, rival, chances.get(rival, 0.0)
@@ -74,7 +79,7 @@ class TagDecision(Decision):
     def chosen(self, probabilities: FloatArray) -> BoolArray:
         return probabilities > self.thresholds
 
-    def labels(self, probabilities: FloatArray) -> NDArray[Any]:
+    def labels(self, probabilities: FloatArray, novelty: FloatArray | None = None) -> NDArray[Any]:
         chosen, names = self.chosen(probabilities), np.array(self.classes, object)
         packed = np.packbits(chosen, axis=1)
         keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()

@@ -34,9 +34,9 @@ class Bank:
 @dataclass
 class Scaling:
     centre: FloatArray
-    factor: float
+    factor: float | FloatArray
 
-    def of(self, rows: Rows) -> Rows:
+    def transform(self, rows: Rows, xp: Arithmetic = NUMPY) -> Rows:
         return (rows - self.centre) * self.factor
 
 
@@ -48,12 +48,12 @@ class Exemplars:
     """Shape (WIDTH, n_exemplars)."""
     lengths: FloatArray
     codes: IntArray
-    sharpness: float
+    inverse_temperature: float
 
     def evidence(self, whitened: Rows, xp: Arithmetic = NUMPY, weights: Rows = 1) -> list[Rows]:
         """Per patch: its likeness to their mean, and a soft maximum of its likeness to each."""
         likeness = (whitened @ self.directions) * weights
-        return [likeness @ self.lengths, xp.log_sum_exp(self.sharpness * likeness)]
+        return [likeness @ self.lengths, xp.log_sum_exp(self.inverse_temperature * likeness)]
 
 
 class Seen(NamedTuple):
@@ -104,7 +104,8 @@ class Focus:
         return attended(seen.whitened, seen.heat, self.attention, xp), seen.frames, strength
 
     def joined(self, subject: Rows, frame: Rows, strength: Rows, xp: Arithmetic = NUMPY) -> Rows:
-        scaled = self.subject.of(subject), self.frame.of(frame), self.strength.of(strength)
+        parts = (self.subject, subject), (self.frame, frame), (self.strength, strength)
+        scaled = (scaling.transform(part) for scaling, part in parts)
         return xp.side_by_side([*scaled, 0 * strength + self.offset])
 
     def transform(self, rows: Rows, xp: Arithmetic = NUMPY) -> Rows:
@@ -138,7 +139,7 @@ class Gate:
     scorer: Scorer
     is_background: FloatArray
     """1 for that class, and 0 for the others."""
-    sharpness: float
+    inverse_temperature: float
     own_weight: float
     strength_weight: float
     constant: float
@@ -151,10 +152,10 @@ class Gate:
         return np.flatnonzero(probabilities.argmax(axis=1) == self.is_background.argmax())
 
     def log_odds(self, scores: Rows, xp: Arithmetic = NUMPY) -> Rows:
-        logits = self.sharpness * scores
+        logits = self.inverse_temperature * scores
         return xp.log_sum_exp(logits - 1e4 * self.is_background) - logits @ self.is_background
 
     def gated(self, scores: Rows, strength: Rows, xp: Arithmetic = NUMPY) -> Rows:
         own = self.log_odds(scores, xp)
         wanted = self.own_weight * own + self.strength_weight * strength + self.constant
-        return scores + xp.with_axis((own - wanted) / self.sharpness) * self.is_background
+        return scores + xp.with_axis((own - wanted) / self.inverse_temperature) * self.is_background

@@ -28,7 +28,7 @@ class Geometry:
     """Whitened, shape (n_anchors, width)."""
     neighbour_distances: FloatArray
     """From each anchor to its k + 1 nearest, which tell the rank that a new row would have."""
-    offers: FloatArray
+    smoothed_anchors: FloatArray
     """Each anchor's smoothed vector, over the root of its degree."""
     reach: float
     one_sided: float
@@ -54,15 +54,19 @@ class Geometry:
         plain = xp.side_by_side([inside - self.centre, outside]) / self.spread
         smoothed = whitened = xp.unit_rows((inside - self.centre) @ self.whitening)
         if (k := self.neighbour_distances.shape[1] - 1) > 0:
-            anchors, offers, rungs, gaps = self._tables
+            anchors, smoothed_anchors, ranked_distances, gaps = self._tables
             columns, distances = xp.nearest(whitened, anchors, k)
             # Where each distance falls among its anchor's own, interpolated so that it never jumps.
-            above = (xp.with_axis(distances) - xp.take(rungs, columns)) / xp.take(gaps, columns)
+            above = (xp.with_axis(distances) - xp.take(ranked_distances, columns)) / xp.take(
+                gaps, columns
+            )
             shape = k, self.rank_scale, self.rank_decay
             theirs = edge_weight(xp.total(xp.clip(above, 0, 1)), *shape, xp)
             ours = edge_weight(np.arange(k, dtype=np.float32), *shape)
             weights = xp.clip(theirs, 0, ours) + self.one_sided * (ours + theirs)
-            pull = xp.blend(offers, columns, weights / xp.with_axis(xp.total(weights)) ** 0.5)
+            pull = xp.blend(
+                smoothed_anchors, columns, weights / xp.with_axis(xp.total(weights)) ** 0.5
+            )
             smoothed = xp.unit_rows(self.reach * pull + (1 - self.reach) * whitened)
         return [xp.halved(view) for view in (smoothed, whitened, plain)]
 
@@ -91,9 +95,14 @@ class Geometry:
 
     @cached_property
     def _tables(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-        rungs = np.ascontiguousarray(self.neighbour_distances[:, :-1])
+        ranked_distances = np.ascontiguousarray(self.neighbour_distances[:, :-1])
         gaps = np.maximum(np.diff(self.neighbour_distances, axis=1), self.least_gap)
-        return self.anchors.astype(np.float32), self.offers.astype(np.float32), rungs, gaps
+        return (
+            self.anchors.astype(np.float32),
+            self.smoothed_anchors.astype(np.float32),
+            ranked_distances,
+            gaps,
+        )
 
 
 def split(views: FloatArray) -> list[FloatArray]:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from fewlabel.arithmetic import NUMPY, Arithmetic, Rows
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, first_not_finite
+from fewlabel.arrays import BoolArray, FloatArray, first_not_finite
 from fewlabel.embedding.options import EmbeddingOptions
 from fewlabel.embedding.pipeline import ImageEmbedder
 from fewlabel.errors import FewLabelError
+from fewlabel.files.images import decode
 from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Embeddings, Recipe
 from fewlabel.inference.classifier import Assessment, Calibration, Classifier, Doubts
@@ -101,12 +103,12 @@ class Model:
         """What finds the subject, in a model that looks at patches."""
         return next((one for one in self.classifier.adapters if isinstance(one, Focus)), None)
 
-    def background_among(self, probabilities: FloatArray) -> IntArray:
-        """The rows that it takes for mere background. Their scenes differ, and are no classes."""
-        scorer = self.classifier.scorer
-        return (
-            scorer.background_among(probabilities) if isinstance(scorer, Gate) else np.empty(0, int)
-        )
+    @property
+    def background(self) -> str | None:
+        """The class that shows no subject: the only one, or that of the plain patches."""
+        if isinstance(gate := self.classifier.scorer, Gate):
+            return self.classes[gate.is_background.argmax()]
+        return self.classes[0] if self.decision.ranks_by_oddness else None
 
     def assess(self, X: Any, progress: Progress = SILENT) -> Assessment:
         """Each class's probability, the novelty and the flag, per row."""
@@ -118,9 +120,49 @@ class Model:
 
     def answer(self, image: Any) -> Answer:
         """The label, confidence and flag of one image, such as a camera's frame."""
-        (chances, [novelty], [flag]), decision = self.assess([image]), self.decision
-        confidence = float(decision.confidence(chances)[0]) if self.is_calibrated else np.nan
-        return Answer(decision.labels(chances)[0], confidence, flag, float(novelty))
+        return self._answer(self.assess([image]))
+
+    def where(self, image: Any) -> FloatArray:
+        """A 2-D array over the upright frame: how much each place speaks for the image's label.
+
+        Where the model finds nothing, it shows the strongest evidence against that.
+        """
+        return self._look(image)[1]
+
+    def show(self, image: Any, size: int = 800) -> Image.Image:
+        """The picture, `size` pixels long, with `where` drawn on it unless nothing was found."""
+        from fewlabel.inference.heat import own_range, tinted
+
+        answer, heat = self._look(image)
+        picture = decode((as_images([image]) or [image])[0], self.require_recipe().rendering, size)
+        is_plain = answer.label == self.background
+        return tinted(picture, np.zeros_like(heat) if is_plain else heat, *own_range(heat), size)
+
+    def heat(self, record: NDArray[Any], label: str) -> FloatArray:
+        """`where`, for an image that is embedded already, and for any label."""
+        from fewlabel.inference.heat import heat_of  # SciPy would slow every camera's start
+
+        focus, grid = self.focus, self.require_recipe().grid
+        assert focus is not None
+        assert grid is not None
+        has_own = label in self.classes and self.thresholds is None
+        return heat_of(focus, record, grid, self.classes.index(label) if has_own else None)
+
+    def _look(self, image: Any) -> tuple[Answer, FloatArray]:
+        if not self.focus:
+            raise FewLabelError(
+                "This model sees whole frames, so it has no heat maps. Make it with --detail fine."
+            )
+        records = self._vectors([image])
+        answer = self._answer(self.classifier.assess(records))
+        return answer, self.heat(records[0], answer.label)
+
+    def _answer(self, of_one: Assessment) -> Answer:
+        chances, novelty, [flag] = of_one
+        confidence = float(self.decision.confidence(chances)[0]) if self.is_calibrated else np.nan
+        return Answer(
+            self.decision.labels(chances, novelty)[0], confidence, flag, float(novelty[0])
+        )
 
     def predict_proba(self, X: Any) -> FloatArray:
         """Each class's probability, shape (n, n_classes)."""
@@ -131,8 +173,12 @@ class Model:
         return self.assess(X).novelty
 
     def predict(self, X: Any) -> NDArray[np.str_]:
-        """Each row's class, or its tags as `labels.csv` lists them."""
-        return self.decision.labels(self.predict_proba(X)).astype(str)
+        """Each row's class, or its tags as `labels.csv` lists them.
+
+        With one class, such as "good", a novel row is "not good".
+        """
+        chances, novelty, _ = self.assess(X)
+        return self.decision.labels(chances, novelty).astype(str)
 
     def cleared(self, X: Any) -> BoolArray:
         """Which may be dropped unseen, by the miss rate that the run was given."""

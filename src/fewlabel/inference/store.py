@@ -61,6 +61,9 @@ _TYPES = {
     "TagClassifier": "fewlabel.methods.tags.classifier",
     "Threshold": "fewlabel.inference.classifier",
 }
+# A field's name in the file is part of the format, too.
+_NAMES_IN_FILE = {"inverse_temperature": "sharpness", "smoothed_anchors": "offers"}
+_NAMES_IN_CODE = {stored: name for name, stored in _NAMES_IN_FILE.items()}
 _INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
 Tensors = dict[str, NDArray[Any]]
@@ -174,7 +177,8 @@ def _encode(value: Any, tensors: Tensors) -> Any:
         names = [field.name for field in dataclasses.fields(value)]
     else:
         names = value._fields
-    return {"type": kind, "fields": each({name: getattr(value, name) for name in names})}
+    fields = {_NAMES_IN_FILE.get(name, name): getattr(value, name) for name in names}
+    return {"type": kind, "fields": each(fields)}
 
 
 def _decode(
@@ -202,9 +206,8 @@ def _decode(
         case {"type": kind, "fields": fields} if kind in plain:
             return SimpleNamespace(kind=kind, **each(fields), **each(stored.get("fitted", {})))
         case {"type": kind, "fields": fields}:
-            built = getattr(import_module(_TYPES[kind]), kind)(
-                **each(fields), **lacking.get(kind, {})
-            )
+            values = {_NAMES_IN_CODE.get(name, name): item for name, item in each(fields).items()}
+            built = getattr(import_module(_TYPES[kind]), kind)(**values, **lacking.get(kind, {}))
             for name, value in each(stored.get("fitted", {})).items():
                 if name not in _stored_attributes(built):
                     raise ValueError(f"{kind} has no attribute {name}")

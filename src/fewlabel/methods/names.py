@@ -1,4 +1,4 @@
-"""Names that the command line offers. It imports nothing, since `--help` needs it."""
+"""Names that the command line smoothed_anchors. It imports nothing, since `--help` needs it."""
 
 METHODS = ("auto", "sthp", "hp", "cospace")
 DETAILS = ("auto", "frame", "fine")

@@ -1,13 +1,13 @@
 """What `label`, `review` and `evaluate` ask of a method, whichever it is."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from fewlabel.arrays import FloatArray, IntArray
-from fewlabel.calibration.classifier import DoubtingClassifier
+from fewlabel.calibration.transduction import Transduction
 from fewlabel.files.images import AnyImage
 from fewlabel.files.vectors import Recipe
 from fewlabel.methods.manifold.pool import Pool
@@ -15,6 +15,7 @@ from fewlabel.methods.prototypes.forest import Forest
 from fewlabel.methods.regions.focusing import Subjects
 from fewlabel.methods.regions.view import View
 from fewlabel.methods.words.hints import Hints, seeded
+from fewlabel.methods.words.learner import Verdict
 from fewlabel.progress import SILENT, Progress
 
 
@@ -69,11 +70,16 @@ class Lesson:
 
 
 class Fit(NamedTuple):
-    classifier: DoubtingClassifier
+    found: Transduction
     vectors: FloatArray
     recipe: Recipe | None
     """The lesson's, unless the method makes its own vectors."""
     forest: Forest | None = None
+    history: Mapping[str, IntArray] = {}
+    """How each fitted row got its label, by `Explanation`'s attributes. 0 or less is none."""
+    words: Verdict | None = None
+    pool: Pool | None = None
+    """It spares placing the fitted rows again."""
 
 
 class Method(Protocol):
@@ -91,6 +97,3 @@ class Method(Protocol):
 
     def guess(self, lesson: Lesson) -> IntArray:
         """The class that `fit` gives each row, without the work of saying how sure it is."""
-
-    def explain(self, fit: Fit) -> dict[str, IntArray]:
-        """How each fitted row got its label, by `Explanation`'s attributes. 0 or less is none."""

@@ -4,9 +4,9 @@ import numpy as np
 from numba import njit
 from scipy.linalg import orthogonal_procrustes
 from scipy.special import entr, softmax
-from sklearn.utils.extmath import randomized_svd
 
 from fewlabel.arrays import FloatArray, IntArray
+from fewlabel.neighbours.directions import main_directions
 from fewlabel.neighbours.graphs import edges
 from fewlabel.neighbours.search import neighbours
 
@@ -24,14 +24,15 @@ def largevis(
         len(X) > _MAX_EXACT_ROWS and X.shape[1] > _SEARCH_WIDTH
     ):  # the paper's search is approximate too
         sample = X[:: 1 + len(X) // _MAX_EXACT_ROWS]
-        X = X @ randomized_svd(sample, _SEARCH_WIDTH, n_iter=1, random_state=seed)[2].T
+        X = X @ main_directions(sample, _SEARCH_WIDTH, n_passes=1, seed=seed)
     columns, distances = neighbours(X, 3 * _PERPLEXITY)
     perplexity = np.clip(columns.shape[1] / 3, 1, _PERPLEXITY)
     directed = edges(columns, neighbour_probabilities(distances, perplexity))
     graph = (directed + directed.T).tocoo()
     if start is None:
-        scores, spreads, _ = randomized_svd(X - X.mean(axis=0), width, n_iter=2, random_state=seed)
-        start = np.pad(scores * spreads, [(0, 0), (0, width - len(spreads))])
+        centred = X - X.mean(axis=0)
+        scores = centred @ main_directions(centred, width, n_passes=2, seed=seed)
+        start = np.pad(scores, [(0, 0), (0, width - scores.shape[1])])
         start *= 3 / np.maximum(start[:, 0].std(), 1e-9)
     layout, n_draws = np.array(start, np.float32, order="C"), _DRAWS_PER_ROW * len(X)
     noise = _draw(graph.sum(axis=1) ** 0.75, n_draws, rng)
@@ -61,9 +62,10 @@ def align(layout: FloatArray, reference: FloatArray) -> FloatArray:
 
 
 def _draw(weights: FloatArray, n: int, rng: np.random.Generator) -> IntArray:
-    """`n` positions, each as often as its weight says, in random order."""
+    """About `n` positions, each as often as its weight says, in random order."""
     ends = np.cumsum(weights, dtype=float)
-    return rng.permutation(np.searchsorted(ends, (np.arange(n) + rng.random()) * ends[-1] / n))
+    counts = np.diff(np.floor(ends * (n / ends[-1]) + rng.random()), prepend=0).astype(int)
+    return rng.permutation(np.repeat(np.arange(len(weights)), counts))
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -7,6 +7,7 @@ from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.threads import for_each
 
 _STRIDE = 32
+_LEAST_WIDTH = 10_000  # blocks of some 400 rows, so that a small pool is shared among cores too
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -47,7 +48,7 @@ def nearest(queries: FloatArray, references: FloatArray, k: int) -> tuple[IntArr
         _keep_smallest(rows @ references.T, half_squares, distances[block], columns[block])
         distances[block] = np.maximum(2 * distances[block] + squared_lengths(rows)[:, None], 0)
 
-    for_each(search, blocks(len(queries), max(references.shape)) if k else ())
+    for_each(search, blocks(len(queries), max(*references.shape, _LEAST_WIDTH)) if k else ())
     return columns, distances
 
 

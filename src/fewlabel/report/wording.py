@@ -119,9 +119,6 @@ def collapse_sentences(summary: dict[str, Any]) -> list[str]:
     if not (found := summary["collapse"]):
         return []
     taken = f'"{found["class"]}" got {percent(found["share"])} of the predictions'
-    if (column := found["column"]) is not None:
-        cause = f"Column {column} of the vectors (from 0) drowns all others"
-        return [f"{cause}, and {taken}. Scale that column, or drop it."]
     return [
         f"The fit has collapsed: {taken}, and takes images that you labelled otherwise. The "
         "vectors may not tell these classes apart, or many labels may be wrong."
@@ -200,8 +197,9 @@ def one_class_sentences(summary: dict[str, Any]) -> list[str]:
         return []
     [name] = summary["classes"]
     return [
-        f'"{name}" is the only class, so the column oddness ranks the images. Those '
-        'flagged "novel" may be something else: label a few of them to tell kinds apart.'
+        f'"{name}" is the only class, so the column oddness ranks the images. Those above 1 are '
+        f'"not {name}", which about one sound image in ten also is. Label a few of them to tell '
+        "kinds apart."
     ]
 
 

@@ -1,16 +1,14 @@
 """What the page may change. A request says what the person saw, and is refused if that is past."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from fewlabel.errors import FewLabelError, counted
 from fewlabel.files.given import Picked
 from fewlabel.review.session import Session
 from fewlabel.runs.holdings import Holdings
 from fewlabel.runs.journal import Event
-
-
-def _text(value: Any) -> str:
-    return str.encode(value).decode()  # refuses what is no text, and what could not be stored
 
 
 class Answering:
@@ -21,12 +19,12 @@ class Answering:
 
     def label(
         self,
-        images: list[int],
+        images: Annotated[list[int], Field(min_length=1)],
         label: str,
         *,
         was: list[str | None] | None = None,
         epoch: int | None = None,
-        picked: str | None = None,
+        picked: Picked | None = None,
         set_aside: list[int] | None = None,
         of: list[str] | None = None,
     ) -> int:
@@ -34,11 +32,9 @@ class Answering:
 
         With tags, `label` speaks only `of` some.
         """
-        session, how = self._session, Picked(picked) if picked else None
+        session = self._session
         names = [session.name_of(image) for image in images]
         passed = [session.name_of(image) for image in set_aside or ()]
-        if not names:
-            raise LookupError("no image")
 
         def answer(held: Holdings) -> int:
             self._require_classes_as_seen(epoch)
@@ -50,7 +46,7 @@ class Answering:
                         f"{name} {became} meanwhile, in another tab or in the table. That stands. "
                         "To change it, find it under Browse."
                     )
-            return held.answer(names, _text(label), how, passed, of and list(map(_text, of)))
+            return held.answer(names, label, picked, passed, of)
 
         return session.change(answer)
 
@@ -61,7 +57,7 @@ class Answering:
     def rename(self, old: str, new: str, epoch: int | None = None) -> int:
         def rename(held: Holdings) -> int:
             self._require_classes_as_seen(epoch)
-            return held.ledger.rename(old, _text(new))
+            return held.ledger.rename(old, new)
 
         return self._session.change(rename)
 
@@ -88,7 +84,7 @@ class Answering:
         run = self._session.run
 
         def remember(_: Holdings) -> None:
-            run.settings = run.settings.changed({"clear": _text(label), "max_missed": max_missed})
+            run.settings = run.settings.changed({"clear": label, "max_missed": max_missed})
             run.remember()
 
         self._session.change(remember)

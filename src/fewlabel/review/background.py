@@ -18,8 +18,8 @@ from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.regions.view import View
 from fewlabel.methods.words.hints import seeded
 from fewlabel.progress import Progress
-from fewlabel.review.outlook import Outlook, Scene, look_out
 from fewlabel.review.pool_builder import embed_gradually
+from fewlabel.review.quick_fit import EmbeddedSoFar, QuickFit, fit_quickly
 from fewlabel.review.session import Closed, Session
 from fewlabel.runs.draws import Draws
 from fewlabel.runs.events import capture_times, find_events
@@ -64,9 +64,9 @@ class Background:
         self._source = replace(session.source, progress=_UntilClosed(session))
         self._found: dict[str, IntArray] = {}
         self.unreadable: dict[int, str] = {}
-        self.scene: Scene | None = None
+        self.so_far: EmbeddedSoFar | None = None
         self.complete: Embeddings | None = None
-        self.outlook = Outlook()
+        self.quick_fit = QuickFit()
         self._network: ImageEmbedder | None = None
         self.judged: Judged | None = None
         self._learned_version = self.judged_version = -1
@@ -93,12 +93,12 @@ class Background:
         """The images that `phrase` describes best. The first search takes a while."""
         from fewlabel.runs.words import search
 
-        if self.complete is None or (scene := self.scene) is None:
+        if self.complete is None or (so_far := self.so_far) is None:
             raise FewLabelError("A search by words can start once all images are read.")
         if phrase not in self._found:
             options = self._session.run.settings.embedding
-            rows = search(phrase, _N_FOUND, self._source, scene.embedded, options)
-            self._found[phrase] = scene.images[rows]
+            rows = search(phrase, _N_FOUND, self._source, so_far.embedded, options)
+            self._found[phrase] = so_far.images[rows]
         return self._found[phrase]
 
     def _guarded(self, work: Callable[[], None]) -> None:
@@ -125,14 +125,14 @@ class Background:
         embed = partial(embed_gradually, session.source, self.random_order, on_image=on_image)
         *_, options = session.run.settings.embeddings_to_keep
         embed(options=options, on_pool=self._new_pool)
-        assert self.scene is not None
+        assert self.so_far is not None
         # Whole frames come first, since they are quick, and tell whether patches are needed.
         with session.lock:
             chosen = session.run.look(is_labelling=True)
         if chosen != options:
-            self.n_embedded, n_frames = 0, len(self.scene.images)
+            self.n_embedded, n_frames = 0, len(self.so_far.images)
             embed(options=chosen, on_pool=partial(self._new_pool, least=n_frames))
-        last = self.scene
+        last = self.so_far
         if described := session.run.settings.classes:
             from fewlabel.runs.words import read_words
 
@@ -140,12 +140,12 @@ class Background:
             self._reshape(
                 last.view, last.images, last.embedded, replace(last.teachers, words=words)
             )
-            last = self.scene
+            last = self.so_far
         self.complete = last.embedded
         # The pool's shape depends a little on which images are labelled, and the focus much more.
         growth = _GROWTH_IN_DETAIL if last.embedded.is_fine else _GROWTH
         while True:
-            enough = max(growth * self.scene.n_labels, self.scene.n_labels + 5)
+            enough = max(growth * self.so_far.n_labels, self.so_far.n_labels + 5)
             session.wait_for(lambda: len(session.given.labels) >= enough)  # noqa: B023
             self._reshape(last.view, last.images, last.embedded, last.teachers)
 
@@ -170,35 +170,35 @@ class Background:
             given, teachers = session.given, teachers.as_labelled_in(session.held.ledger)
         classes, codes = encode(given, embedded.file_names, teachers)
         codes = seeded(codes, teachers.hints(classes))
-        vectors, subjects, _ = view.focused_by(codes)
+        vectors, subjects, _ = view.focused_by(codes, given.background_among(classes))
         times = capture_times(self._source, embedded)
         pool = Pool.of(vectors, codes, teachers.in_events(find_events(embedded, times)))
-        scene = Scene(pool, images, embedded, teachers, subjects, view, len(given.labels))
-        session.change(lambda _: setattr(self, "scene", scene))
+        so_far = EmbeddedSoFar(pool, images, embedded, teachers, subjects, view, len(given.labels))
+        session.change(lambda _: setattr(self, "so_far", so_far))
 
     def _learn(self) -> None:
         session = self._session
         while True:
-            session.wait_for(lambda: self.scene and self._learned_version != session.version)
+            session.wait_for(lambda: self.so_far and self._learned_version != session.version)
             with session.lock:
-                scene = self.scene
-                assert scene is not None
+                so_far = self.so_far
+                assert so_far is not None
                 ledger, given, version = session.held.ledger, session.given, session.version
                 since, epoch = (
                     len(ledger.journal.events) - _EVENTS_UNTIL_SKIPPED_RETURN,
                     session.epoch,
                 )
                 resting = {name for name, at in ledger.skipped.items() if at > since}
-                teachers = scene.teachers.as_labelled_in(ledger)
-                session.held.keep_from(scene.embedded)
-            outlook = look_out(scene, given, teachers, resting)
-            outlook.version, outlook.epoch = version, epoch
+                teachers = so_far.teachers.as_labelled_in(ledger)
+                session.held.keep_from(so_far.embedded)
+            quick_fit = fit_quickly(so_far, given, teachers, resting)
+            quick_fit.version, quick_fit.epoch = version, epoch
             with session.lock:
-                if scene.images is self.outlook.images:
-                    outlook.groups = self.outlook.groups
-                self.outlook = outlook
+                if so_far.images is self.quick_fit.images:
+                    quick_fit.groups = self.quick_fit.groups
+                self.quick_fit = quick_fit
             if version == session.version:
-                outlook.groups = outlook.find_groups()
+                quick_fit.groups = quick_fit.find_groups()
                 with session.lock:
                     self._learned_version = version
                     session.lock.notify_all()
@@ -214,17 +214,17 @@ class Background:
         """It waits for a pause in the answers, but not for ever, since it takes a core."""
         session, due = self._session, 0.0
         while True:
-            session.wait_for(lambda: self.scene and self.judged_version != session.version)
+            session.wait_for(lambda: self.so_far and self.judged_version != session.version)
             seen = None
             while seen != session.version and time.monotonic() < due:
                 seen = session.version
                 session.wait_for(lambda: session.version != seen, _QUIET_SECONDS)  # noqa: B023
             with session.lock:
-                scene = self.scene
-                assert scene is not None
+                so_far = self.so_far
+                assert so_far is not None
                 version, epoch, goal = session.version, session.epoch, None
-                draws = Draws.of(scene.embedded, session.held)
-                teachers = scene.teachers.as_labelled_in(session.held.ledger)
+                draws = Draws.of(so_far.embedded, session.held)
+                teachers = so_far.teachers.as_labelled_in(session.held.ledger)
                 with suppress(FewLabelError):  # the class to clear may have no label yet
                     goal = session.run.goal()
             start, judged = time.monotonic(), None
@@ -232,9 +232,9 @@ class Background:
             method = session.run.settings.quick_method()
             if len(classes) >= task_for(draws.given.scheme, classes).fewest_labels(method):
                 goal = goal if goal and goal[0] in classes else None
-                result = learn(method, self._source, scene.embedded, draws, teachers, goal=goal)
+                result = learn(method, self._source, so_far.embedded, draws, teachers, goal=goal)
                 self._share_network(result)
-                judged = Judged(result, scene.images, version, epoch)
+                judged = Judged(result, so_far.images, version, epoch)
             with session.lock:
                 if version > self.judged_version:  # or Finish has been quicker
                     self.judged, self.judged_version = judged, version

@@ -7,11 +7,10 @@ from contextlib import closing
 import numpy as np
 
 from fewlabel.arrays import IntArray
-from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.cache import Cache, with_cache
 from fewlabel.embedding.embedder import Embedder
 from fewlabel.embedding.gathering import Gathering
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import with_cache
 from fewlabel.files.vectors import Embeddings
 from fewlabel.progress import SILENT
 from fewlabel.runs.source import Source

@@ -7,6 +7,7 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
@@ -17,12 +18,13 @@ from starlette.routing import Mount, Route
 
 from fewlabel.errors import FewLabelError
 from fewlabel.files.images import AnyImage, UnreadableImage, decode
-from fewlabel.report.pictures import around_hottest, as_jpeg, tinted
+from fewlabel.inference.heat import around_hottest, tinted
+from fewlabel.report.pictures import as_jpeg
 from fewlabel.review.answering import Answering
 from fewlabel.review.background import Background
 from fewlabel.review.drawing import draw
 from fewlabel.review.finishing import finish, sort_into_folders
-from fewlabel.review.session import Session
+from fewlabel.review.session import NoSuchImage, Session
 from fewlabel.review.showing import Showing
 
 # Set here, since Windows may have `.js` on record as plain text.
@@ -41,7 +43,6 @@ def build_app(session: Session, background: Background, port: int, token: str) -
     hosts = {f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
     assets = {file.name: file for file in (files("fewlabel.review") / "static").iterdir()}
     assets["theme.css"] = files("fewlabel.report") / "assets" / "theme.css"
-    actions = _actions(session, background)
     heat_lock = threading.Lock()  # a map of a whole frame runs the network
 
     async def guard(request: Request, proceed: RequestResponseEndpoint) -> Response:
@@ -74,7 +75,7 @@ def build_app(session: Session, background: Background, port: int, token: str) -
                 if judged is None or judged.row_of(image) is None:
                     raise FewLabelError("The model has not come to this image yet.")
                 with heat_lock:
-                    heat, cool, hot = judged.result.heat_in_range(name)
+                    heat, cool, hot = judged.result.thumbnails.heat_in_range(name)
                 whole = decode(source, session.rendering, size if kind == "heat" else None)
                 source = (
                     tinted(whole, heat, cool, hot, size)
@@ -89,34 +90,8 @@ def build_app(session: Session, background: Background, port: int, token: str) -
         headers = {"Cache-Control": "private, max-age=3600"} if lasts else {}
         return Response(content, media_type="image/jpeg", headers=headers)
 
-    async def act(request: Request) -> Response:
-        try:
-            action, arguments = actions[request.path_params["action"]], await request.json()
-            return JSONResponse(await run_in_threadpool(action, **arguments))
-        except FewLabelError as error:
-            return JSONResponse({"error": str(error)}, 409)
-        except OSError as error:
-            return JSONResponse(
-                {"error": f"Cannot write to {session.folder}: {error.strerror}."}, 507
-            )
-        except (ValueError, LookupError, TypeError) as error:
-            return JSONResponse({"error": f"The request was not understood ({error})."}, 400)
-
-    routes = [
-        Route("/", asset),
-        Route("/picture/{kind}/{image:int}", picture),
-        Route("/api/{action}", act, methods=["POST"]),
-        Route("/{name}", asset),
-    ]
-    return Starlette(
-        routes=[Mount(f"/{token}", routes=routes)],
-        middleware=[Middleware(BaseHTTPMiddleware, guard)],
-    )
-
-
-def _actions(session: Session, background: Background) -> dict[str, Callable[..., Any]]:
     showing, answering = Showing(session, background), Answering(session)
-    return {
+    api: dict[str, Callable[..., Any]] = {
         "state": showing.state,
         "members": showing.members,
         "beside": showing.beside,
@@ -131,3 +106,32 @@ def _actions(session: Session, background: Background) -> dict[str, Callable[...
         "finish": partial(finish, session, background),
         "sort": partial(sort_into_folders, session),
     }
+    routes = [
+        Route("/", asset),
+        Route("/picture/{kind}/{image:int}", picture),
+        *(_endpoint(f"/api/{name}", function, session) for name, function in api.items()),
+        Route("/{name}", asset),
+    ]
+    return Starlette(
+        routes=[Mount(f"/{token}", routes=routes)],
+        middleware=[Middleware(BaseHTTPMiddleware, guard)],
+    )
+
+
+def _endpoint(path: str, function: Callable[..., Any], session: Session) -> Route:
+    """The request's JSON must fit the function's signature, types and all."""
+    typed = TypeAdapter[Any](function)  # type: ignore[arg-type]
+
+    async def respond(request: Request) -> Response:
+        try:
+            body = await request.body()
+            return JSONResponse(await run_in_threadpool(typed.validate_json, body, strict=True))
+        except FewLabelError as error:
+            return JSONResponse({"error": str(error)}, 409)
+        except OSError as error:
+            cause = f"Cannot write to {session.folder}: {error.strerror}."
+            return JSONResponse({"error": cause}, 507)
+        except (ValidationError, NoSuchImage) as error:
+            return JSONResponse({"error": f"The request was not understood ({error})."}, 400)
+
+    return Route(path, respond, methods=["POST"])

@@ -19,6 +19,10 @@ class Closed(Exception):
     """Ends a background thread."""
 
 
+class NoSuchImage(LookupError):
+    pass
+
+
 class Session:
     """Images go by their numbers, which are positions in `source.names`."""
 
@@ -84,5 +88,5 @@ class Session:
 
     def name_of(self, image: int) -> str:
         if image not in range(len(self.source.names)):
-            raise LookupError(f"no image {image}")
+            raise NoSuchImage(f"no image {image}")
         return self.source.names[image]

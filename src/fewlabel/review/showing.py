@@ -3,20 +3,26 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import NonNegativeInt
 
 from fewlabel.arrays import IntArray
 from fewlabel.files.given import folded
 from fewlabel.inference.classifier import Flag
 from fewlabel.report import advice, wording
 from fewlabel.review.background import Background
-from fewlabel.review.outlook import QUEUE_LENGTH, Outlook
+from fewlabel.review.quick_fit import QUEUE_LENGTH, QuickFit
 from fewlabel.review.session import Session
 
 _MAX_SHOWN, _N_EXAMPLES, _BURST_LOOKED_AT, _MAX_BURST = 200, 4, 40, 9
 _OF_A_CLASS = ("sure", "doubtful")
+
+ListName = Literal[
+    "all", "phrase", "like", "given", "suspect", "incomplete", "set aside", "cleared",
+    "group", "unsure", "novel", "sure", "doubtful",
+]  # fmt: skip
 
 
 class Showing:
@@ -28,7 +34,7 @@ class Showing:
         session, background = self._session, self._background
         with session.lock:
             session.take_in_edits()
-            names, outlook, settings = session.source.names, self._outlook, session.run.settings
+            names, quick_fit, settings = session.source.names, self._quick_fit, session.run.settings
             scheme, counts = session.given.scheme, Counter[str]()
             for label, n in Counter(session.given.labels.values()).items():
                 counts.update(dict.fromkeys(scheme.classes_in(label), n))
@@ -50,7 +56,7 @@ class Showing:
                 "n_suspect": len(self._suspects()),
                 "version": session.version,
                 "epoch": session.epoch,
-                "learned": outlook.version,
+                "learned": quick_fit.version,
                 "judged": background.judged_version,
                 "learning": background.is_learning,
                 "can_draw": bool(background.complete and background.current),
@@ -60,27 +66,27 @@ class Showing:
                         "name": name,
                         "place": places[name],
                         "given": counts[name],
-                        "predicted": outlook.predicted_counts.get(name, 0),
+                        "predicted": quick_fit.predicted_counts.get(name, 0),
                     }
                     for name in sorted(session.classes, key=places.__getitem__)
                 ],
-                "groups": np.bincount(outlook.groups + 1)[1:].tolist(),
+                "groups": np.bincount(quick_fit.groups + 1)[1:].tolist(),
                 "goal": {"label": session.run.class_to_clear(), "max_missed": settings.max_missed},
                 "figures": self._figures(),
                 "suggested": [
                     self.describe(image)
-                    for image in background.outlook.suggested
+                    for image in background.quick_fit.suggested
                     if session.is_open[image] and not session.is_drawn[image]
-                    if not session.is_set_aside[image] or outlook.version == session.version
+                    if not session.is_set_aside[image] or quick_fit.version == session.version
                 ],
                 "random": [
                     {"image": image, "name": names[image]}
-                    for image in islice(at_random, 0 if outlook.suggested else QUEUE_LENGTH)
+                    for image in islice(at_random, 0 if quick_fit.suggested else QUEUE_LENGTH)
                 ],
             }
 
     def describe(self, image: int, of: str | None = None) -> dict[str, Any]:
-        session, guess = self._session, self._outlook.guess(image, of)
+        session, guess = self._session, self._quick_fit.guess(image, of)
         name, scheme = session.source.names[image], session.given.scheme
         label = scheme.among(session.given.labels.get(name, ""), session.classes)
         known: dict[str, Any] = {"image": image, "name": name, "label": label or None}
@@ -90,15 +96,15 @@ class Showing:
         if not all(one in session.classes for one in guessed):
             guess, guessed = {}, []
         if scheme.has_tags:
-            left_open = self._outlook.decision.left_open(label) if label else guessed
+            left_open = self._quick_fit.decision.left_open(label) if label else guessed
             known["tags"] = [*scheme.classes_in(label), *(t for t in guessed if t in left_open)]
         return known | guess
 
     def members(
         self,
-        view: str,
-        n: int,
-        key: Any = None,
+        view: ListName,
+        n: NonNegativeInt,
+        key: str | int | None = None,
         text: str = "",
         skip: Sequence[int] = (),
         first: Sequence[int] = (),
@@ -121,26 +127,27 @@ class Showing:
                 "has_more": len(rest) > len(shown),
                 "epoch": self._session.epoch,
                 "images": [
-                    self.describe(image, key if view in _OF_A_CLASS else None) for image in shown
+                    self.describe(image, str(key) if view in _OF_A_CLASS else None)
+                    for image in shown
                 ],
             }
 
     def beside(self, image: int, label: str | None) -> dict[str, Any]:
         """The nearest given examples of `label`, and the unlabelled frames of the image's burst."""
-        session, scene = self._session, self._background.scene
-        if scene is None or (row := scene.row_of(image)) is None:
+        session, so_far = self._session, self._background.so_far
+        if so_far is None or (row := so_far.row_of(image)) is None:
             return {"examples": [], "burst": []}
-        others = np.delete(np.arange(len(scene.images)), row)
-        close = scene.nearest(row, others)[:_BURST_LOOKED_AT]
-        if (events := scene.pool.events) is not None:
+        others = np.delete(np.arange(len(so_far.images)), row)
+        close = so_far.nearest(row, others)[:_BURST_LOOKED_AT]
+        if (events := so_far.pool.events) is not None:
             close = np.r_[
                 others[events[others] == events[row]], close[events[close] != events[row]]
             ]
-        bursts = scene.pool.bursts_among(np.r_[row, close])
-        mates = np.sort(scene.images[close[bursts[1:] == bursts[0]][:_MAX_BURST]])
+        bursts = so_far.pool.bursts_among(np.r_[row, close])
+        mates = np.sort(so_far.images[close[bursts[1:] == bursts[0]][:_MAX_BURST]])
         with session.lock:
-            given = others[np.isin(scene.images[others], self._given_as(label))]
-            examples = scene.images[scene.nearest(row, given)[:_N_EXAMPLES]]
+            given = others[np.isin(so_far.images[others], self._given_as(label))]
+            examples = so_far.images[so_far.nearest(row, given)[:_N_EXAMPLES]]
             return {
                 "examples": [self.describe(one) for one in examples.tolist()],
                 "burst": [
@@ -166,10 +173,10 @@ class Showing:
         }
 
     @property
-    def _outlook(self) -> Outlook:
+    def _quick_fit(self) -> QuickFit:
         """No guess at all is better than one whose class has since been merged or split."""
-        outlook = self._background.outlook
-        return outlook if outlook.epoch == self._session.epoch else Outlook()
+        quick_fit = self._background.quick_fit
+        return quick_fit if quick_fit.epoch == self._session.epoch else QuickFit()
 
     def _figures(self) -> dict[str, Any] | None:
         if not (judged := self._background.current):
@@ -206,8 +213,8 @@ class Showing:
         ]
         return judged.images[rows]
 
-    def _listed(self, view: str, key: Any) -> IntArray:
-        session, outlook, scene = self._session, self._outlook, self._background.scene
+    def _listed(self, view: ListName, key: Any) -> IntArray:
+        session, quick_fit, so_far = self._session, self._quick_fit, self._background.so_far
         is_open, confidence = session.is_open, None
         rows: IntArray
         match view:
@@ -219,30 +226,28 @@ class Showing:
             case "suspect":
                 return self._suspects()
             case "incomplete":
-                return self._labelled(outlook.decision.left_open)
+                return self._labelled(quick_fit.decision.left_open)
             case "set aside":
                 return np.flatnonzero(session.is_set_aside & session.is_open)
             case "like":
-                if scene is None or (row := scene.row_of(int(key))) is None:
+                if so_far is None or (row := so_far.row_of(int(key))) is None:
                     return np.empty(0, int)
-                return scene.images[scene.nearest(row, np.arange(len(scene.images)))]
+                return so_far.images[so_far.nearest(row, np.arange(len(so_far.images)))]
             case "cleared":
                 judged = self._background.current
                 images = judged.images[judged.result.cleared] if judged else np.empty(0, int)
                 return images[session.is_open[images]]
             case "group":
-                rows = np.flatnonzero(outlook.groups == int(key))
+                rows = np.flatnonzero(quick_fit.groups == int(key))
             case "unsure" | "novel":
-                rows = np.flatnonzero(outlook.flags == view)
-            case "sure" | "doubtful":
-                rows, confidence = outlook.members(key)
-                is_open = is_open.copy()
-                is_open[self._labelled(lambda own: key in outlook.decision.left_open(own))] = True
+                rows = np.flatnonzero(quick_fit.flags == view)
             case _:
-                raise LookupError(f"no view {view}")
-        confidence = outlook.confidence[rows] if confidence is None else confidence
+                rows, confidence = quick_fit.members(key)
+                is_open = is_open.copy()
+                is_open[self._labelled(lambda own: key in quick_fit.decision.left_open(own))] = True
+        confidence = quick_fit.confidence[rows] if confidence is None else confidence
         doubt = -confidence if view == "sure" else confidence
-        images = outlook.images[rows[np.argsort(doubt, kind="stable")]]
+        images = quick_fit.images[rows[np.argsort(doubt, kind="stable")]]
         images = images[is_open[images] & ~session.is_drawn[images]]
         if view in ("sure", "group"):  # these are accepted in bulk
             return images[~session.is_set_aside[images]]

@@ -85,12 +85,12 @@ class Asker:
         return self._noted(rows, Picked.SUGGESTED)
 
     def at_random(self, n: int) -> IntArray:
-        return self._noted(self._rng().permutation(self._not_yet_drawn())[:n], Picked.RANDOM)
+        return self._noted(self._rng().permutation(self._draws.drawable_rows())[:n], Picked.RANDOM)
 
     def to_measure(self, n: int, probabilities: Callable[[], FloatArray]) -> IntArray:
         """What is left of earlier draws comes first, so that none is abandoned half way."""
         waiting = self._draws.not_reached()
-        rows = np.setdiff1d(self._not_yet_drawn(), waiting)
+        rows = np.setdiff1d(self._draws.drawable_rows(), waiting)
         if n <= len(waiting) or not len(rows) or (self._all_at_once and len(waiting)):
             return self._noted(waiting[:n], Picked.AUDIT, is_repeat=True)
         places, chances = draw_audit(probabilities()[rows], n - len(waiting), self._rng())
@@ -139,10 +139,8 @@ class Asker:
         vectors = embedded.vectors if len(rows) == len(embedded.vectors) else embedded.vectors[rows]
         view = View(self._teachers.below(vectors), embedded.is_fine)
         events = self._teachers.in_events(None if self._events is None else self._events[rows])
-        return rows, Pool.of(view.focused_by(codes).vectors, codes, events)
-
-    def _not_yet_drawn(self) -> IntArray:
-        return np.setdiff1d(np.flatnonzero(self._draws.can_be_drawn), self._draws.already_drawn())
+        focused = view.focused_by(codes, self._draws.given.background_among(classes))
+        return rows, Pool.of(focused.vectors, codes, events)
 
     def _rng(self) -> np.random.Generator:
         """Another for each draw, and the same wherever a run has the same history."""

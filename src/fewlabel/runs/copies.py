@@ -1,6 +1,7 @@
 """Which images are copies of another: the same file, or the same picture saved again."""
 
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
@@ -8,14 +9,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from fewlabel.arrays import BoolArray, IntArray
-from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.details import frames_in
-from fewlabel.embedding.pipeline import with_cache
+from fewlabel.embedding.memo import memoised
 from fewlabel.files.images import Rendering, UnreadableImage, decode
 from fewlabel.files.vectors import Embeddings
 from fewlabel.neighbours.copies import close_pairs
 from fewlabel.runs.source import Source
-from fewlabel.threads import threaded_map
 
 NO_ORIGINAL = -1
 # Frames from a fixed camera are as close as copies are, so vectors alone must be all but equal.
@@ -23,7 +22,7 @@ _EQUAL_VECTORS = 1e-4
 # Saving again moves no pixel of such a miniature by more, in nine cases of ten. Camera-trap frames
 # with and without an animal differed by 10 at the least.
 _MINIATURE, _GREY_LEVELS = 64, 6
-_PAIRS_AT_ONCE = 400
+_MINIATURES_KEPT = 20_000  # 80 MB
 
 
 def find_originals(source: Source, embedded: Embeddings) -> IntArray:
@@ -36,9 +35,7 @@ def find_originals(source: Source, embedded: Embeddings) -> IntArray:
     if source.stored or not digests:
         pairs = pairs[distances < _EQUAL_VECTORS]
     elif len(pairs):
-        pairs = pairs[
-            with_cache(lambda c: _look_alike(pairs, source, embedded, c), source.progress)
-        ]
+        pairs = pairs[_look_alike(pairs, source, embedded)]
     links = np.r_[pairs, np.column_stack([np.arange(n), firsts[kinds]])]
     graph = coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(n, n))
     families = connected_components(graph, directed=False)[1]
@@ -51,10 +48,11 @@ def families_of(originals: IntArray) -> IntArray:
     return np.where(originals == NO_ORIGINAL, np.arange(len(originals)), originals)
 
 
-def _look_alike(pairs: IntArray, source: Source, embedded: Embeddings, cache: Cache) -> BoolArray:
+def _look_alike(pairs: IntArray, source: Source, embedded: Embeddings) -> BoolArray:
     rendering = embedded.recipe.rendering if embedded.recipe else Rendering()
-    digests, alike = embedded.digests or [], []
+    digests = embedded.digests or []
 
+    @lru_cache(_MINIATURES_KEPT)
     def miniature(row: int) -> np.ndarray | None:
         with suppress(UnreadableImage):
             picture = decode(source.find(embedded.file_names[row]), rendering, 4 * _MINIATURE)
@@ -62,17 +60,10 @@ def _look_alike(pairs: IntArray, source: Source, embedded: Embeddings, cache: Ca
             return np.asarray(picture.convert("L").resize(size, Image.Resampling.LANCZOS)).ravel()
         return None
 
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-        source.progress.advance("Looking for copies", start, len(pairs))
-        part = pairs[start : start + _PAIRS_AT_ONCE].tolist()
-        keys = {r: f"miniature {rendering} {digests[r]}".encode() for pair in part for r in pair}
-        known = cache.vectors(list(keys.values()), "u1")
-        lacking = [row for row, key in keys.items() if key not in known]
-        made = zip(lacking, threaded_map(miniature, lacking), strict=True)
-        cache.add(new := {keys[row]: pixels for row, pixels in made if pixels is not None})
-        cache.commit()
-        known |= new
-        for one, other in ((known.get(keys[a]), known.get(keys[b])) for a, b in part):
-            apart = 255 if one is None or other is None else abs(one.astype(int) - other).max()
-            alike.append(apart <= _GREY_LEVELS)
-    return np.array(alike, bool)
+    def compare(number: int) -> str | None:
+        one, other = map(miniature, pairs[number].tolist())
+        return None if one is None or other is None else str(abs(one.astype(int) - other).max())
+
+    keys = [f"apart {rendering} {digests[a]} {digests[b]}" for a, b in pairs.tolist()]
+    apart = memoised(keys, compare, "Looking for copies", source.progress)
+    return np.array([int(levels or 255) <= _GREY_LEVELS for levels in apart], bool)

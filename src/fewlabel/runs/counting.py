@@ -1,7 +1,7 @@
 """What `fewlabel counts` does: each class's count by group, from a run's stored result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -117,8 +117,7 @@ def evidence_for(
 ) -> tuple[Evidence, Draws]:
     assert held.folder is not None
     model = load(held.folder)
-    for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
-        model = replace(model, classes=[new_names.get(name, name) for name in model.classes])
+    model.classes = held.ledger.names_now(model.classes, int(scores.get("n_renamings", 0)))
     if len({*model.classes}) < len(model.classes):
         raise FewLabelError("Classes were merged after the last fit. Run `fewlabel label` again.")
     given = GivenLabels()

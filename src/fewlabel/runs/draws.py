@@ -93,7 +93,8 @@ class Draws:
         return self.labelled_at == NEVER
 
     @property
-    def can_be_drawn(self) -> BoolArray:
+    def in_sampling_frame(self) -> BoolArray:
+        """The unlabelled images that stand for the pool, whether or not they were drawn."""
         return self.is_open
 
     @property
@@ -167,9 +168,10 @@ class Draws:
         rows = np.concatenate([np.empty(0, int), *tails])
         return rows[(rows >= 0) & self.is_open[rows] & ~self.is_passed_over[rows]]
 
-    def already_drawn(self) -> IntArray:
+    def drawable_rows(self) -> IntArray:
         """Drawing a skipped image again would let one answer stand in two rounds."""
-        return np.concatenate([np.empty(0, int), *(one.rows for one in self._rounds())])
+        drawn = np.concatenate([np.empty(0, int), *(one.rows for one in self._rounds())])
+        return np.setdiff1d(np.flatnonzero(self.in_sampling_frame), drawn)
 
     def _progress(self) -> list[tuple[Ask, IntArray, int]]:
         """Each draw, its rows, and how many of them come before the last answer or skip."""

@@ -11,6 +11,7 @@ from fewlabel.files.given import Picked, folded
 from fewlabel.files.label_table import GIVEN, PREDICTED, LabelTable, TableRow
 from fewlabel.files.retyping import may_be_retyped
 from fewlabel.files.row_keys import RowKey
+from fewlabel.files.schemes import opposite_of
 from fewlabel.files.sheets import ROWS_IN_A_SHEET
 from fewlabel.inference.decision import Decision
 from fewlabel.runs import run_folder
@@ -106,6 +107,11 @@ def edits_by_key(table: LabelTable, retyping: Retyping, changes: Changes) -> Ite
     for (edition, old), rows in classes.items():
         renamings = {new for *was, new in ledger.read_as if was == [edition, old]}
         renamings.add(new_names.get((edition, old), old))
+        # Replacing "good" throughout a sheet also reaches the predictions "not good".
+        renamings |= {
+            opposite_of(new) for (_, c), new in new_names.items() if old == opposite_of(c)
+        }
+        renamings |= {opposite_of(new) for _, c, new in ledger.read_as if old == opposite_of(c)}
         is_ours = edition in ledger.editions
         cells = {row.label for row, _ in rows}
         same = {c for c in cells if folded(c) == folded(old) or retyping.leaves(old, c)}
@@ -170,7 +176,7 @@ def with_what_was_written(table: LabelTable, run: Path) -> LabelTable:
     is_bare = not (table.holds_predictions or any(row.key for row in table.rows))
     if not (is_bare and (scores := run_folder.read_scores(run))):
         return table
-    answers = Decision.stored_in(scores).labels(scores["probabilities"]).tolist()
+    answers = Decision.stored_in(scores).labels(scores["probabilities"], scores["novelty"]).tolist()
     sources = (GIVEN if is_given else PREDICTED for is_given in scores["is_given"])
     written = dict(
         zip(scores["file_name"].tolist(), zip(sources, answers, strict=True), strict=True)

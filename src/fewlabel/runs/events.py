@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths, unit_rows
-from fewlabel.embedding.cache import Cache
 from fewlabel.embedding.details import frames_in
-from fewlabel.embedding.pipeline import with_cache
+from fewlabel.embedding.memo import memoised
 from fewlabel.estimates.mistakes import summing
 from fewlabel.files.capture import capture_time
 from fewlabel.files.vectors import Embeddings
@@ -18,9 +17,7 @@ from fewlabel.inference.focus import Gate
 from fewlabel.inference.model import Model
 from fewlabel.neighbours.bursts import mean_pair_distance
 from fewlabel.runs.source import Source
-from fewlabel.threads import threaded_map
 
-_FILES_AT_ONCE = 500
 _LONGEST_PAUSE = 30  # in seconds. A camera trap waits about as long between two triggers.
 # Of the pool's mean squared distance. It holds for 95% of the steps within camera-trap sequences,
 # and parts the pictures of someone who photographs one thing after another.
@@ -37,25 +34,12 @@ def capture_times(source: Source, embedded: Embeddings) -> list[str]:
     if source.stored or not digests or not isinstance(source.find(names[0]), Path):
         return [""] * len(names)
 
-    def read(name: str) -> np.ndarray:
-        taken = capture_time(source.path / name)
-        return np.frombuffer(b" " + (taken.isoformat() if taken else "").encode(), "u1")
+    def read(row: int) -> str:
+        taken = capture_time(source.path / names[row])
+        return taken.isoformat() if taken else ""
 
-    def through(cache: Cache) -> list[str]:
-        times: list[str] = []
-        for start in range(0, len(names), _FILES_AT_ONCE):
-            source.progress.advance("Reading capture times", start, len(names))
-            part = slice(start, start + _FILES_AT_ONCE)
-            keys = [f"taken {digest}".encode() for digest in digests[part]]
-            known = cache.vectors(keys, "u1")
-            lacking = {k: name for k, name in zip(keys, names[part], strict=True) if k not in known}
-            cache.add(new := dict(zip(lacking, threaded_map(read, lacking.values()), strict=True)))
-            known |= new
-            times += [known[key].tobytes().decode().strip() for key in keys]
-        cache.commit()
-        return times
-
-    return with_cache(through, source.progress)
+    keys = [f"time {digest}" for digest in digests]
+    return [time or "" for time in memoised(keys, read, "Reading capture times", source.progress)]
 
 
 def find_events(embedded: Embeddings, times: list[str]) -> IntArray | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from fewlabel.inference.scorers import NearestPrototype
 from fewlabel.neighbours.search import nearest
 from fewlabel.report.wording import percent
 from fewlabel.runs.copies import families_of
-
-if TYPE_CHECKING:
-    from fewlabel.runs.result import Result
+from fewlabel.runs.labelled_pool import LabelledPool
+from fewlabel.runs.thumbnails import Thumbnails
 
 _N_EXAMPLES, _MAX_GIVEN = 3, 20_000
 _N_TAGS, _LEAST_SHOWN = 10, 0.1
@@ -38,6 +37,8 @@ class Explanation:
         With tags it is the likeliest change, such as "also cars" or "not trees".
     examples : list of Example
         The nearest images with a given label, as the method sees them.
+    tags : dict
+        In a run with tags: the probabilities of the likeliest.
     copy_of : Example
         A copy of this picture that was given another label.
     prototype : int
@@ -59,7 +60,8 @@ class Explanation:
     novelty: float
     flag: str
     examples: list[Example]
-    result: "Result" = field(repr=False)
+    thumbnails: Thumbnails = field(repr=False)
+    tags: dict[str, float] | None = None
     copy_of: Example | None = None
     prototype: int | None = None
     prototype_picture: Example | None = None
@@ -102,14 +104,12 @@ class Explanation:
         return said
 
     def _chances(self) -> str:
-        if self.result.model.thresholds is None:
+        if self.tags is None:
             return (
                 f'The model gives "{self.label}" {percent(self.confidence)}, and its nearest rival '
                 f'"{self.rival}" {percent(self.rival_confidence)}.'
             )
-        chances = self.result.probabilities[self.result.file_names.index(self.file_name)]
-        likeliest = [tag for tag in np.argsort(-chances)[:_N_TAGS] if chances[tag] > _LEAST_SHOWN]
-        listed = ", ".join(f'"{self.result.classes[t]}" {percent(chances[t])}' for t in likeliest)
+        listed = ", ".join(f'"{tag}" {percent(chance)}' for tag, chance in self.tags.items())
         return f"The model gives {listed or f'no tag over {percent(_LEAST_SHOWN)}'}."
 
     def pictured(self) -> list[tuple[Example, str]]:
@@ -131,72 +131,79 @@ class Explanation:
             (self.file_name, "this image"),
             *((one.file_name, caption) for one, caption in self.pictured()),
         ]
-        pictures = [(self.result.thumbnail(name), caption) for name, caption in shown]
+        pictures = [(self.thumbnails.address(name), caption) for name, caption in shown]
         return render("explanation.html", one=self, pictures=pictures)
 
 
-def explain(result: "Result", rows: Sequence[int]) -> list[Explanation]:
-    names, labels, is_given = result.file_names, result.labels, result.is_given
+def explain(pool: LabelledPool, rows: Sequence[int], thumbnails: Thumbnails) -> list[Explanation]:
+    names, labels, is_given = pool.file_names, pool.labels, pool.is_given
     learned = [
-        row for row in np.flatnonzero(is_given).tolist() if not result.given.is_held_out(names[row])
+        row for row in np.flatnonzero(is_given).tolist() if not pool.given.is_held_out(names[row])
     ]
     examples = {row: Example(row, names[row], labels[row]) for row in learned}
     for row, teacher in enumerate(
-        zip(result.teachers.names, result.teachers.labels, strict=True), len(names)
+        zip(pool.teachers.names, pool.teachers.labels, strict=True), len(names)
     ):
         examples[row] = Example(row, *teacher)
     learned = list(examples)
     learned = learned[:: 1 + len(learned) // _MAX_GIVEN]
-    positions, decision = result.positions(rows), result.model.decision
-    closest = nearest(positions, result.positions(learned), _N_EXAMPLES + 1)[0] if learned else None
+    positions, decision = pool.positions(rows), pool.model.decision
+    closest = nearest(positions, pool.positions(learned), _N_EXAMPLES + 1)[0] if learned else None
 
     explanations = []
     for i, row in enumerate(rows):
-        own, rival, of_rival = decision.chance_of(labels[row], result.probabilities[row])
-        held_out = result.held_out
-        if result.flags[row] == "suspect" and held_out and row in held_out.rows:
-            left_out = held_out.scores[np.searchsorted(held_out.rows, row)]
+        own, rival, of_rival = decision.chance_of(labels[row], pool.probabilities[row])
+        leave_one_out = pool.leave_one_out
+        if pool.flags[row] == "suspect" and leave_one_out and row in leave_one_out.rows:
+            left_out = leave_one_out.scores[np.searchsorted(leave_one_out.rows, row)]
             rival = decision.chance_of(labels[row], left_out)[1]
         near = [] if closest is None else [learned[j] for j in closest[i] if learned[j] != row]
         explanations.append(
             Explanation(
-                names[row],
-                labels[row],
-                bool(is_given[row]),
-                own,
-                rival,
-                of_rival,
-                float(result.novelty[row]),
-                result.flags[row],
-                [examples[other] for other in near[:_N_EXAMPLES]],
-                result,
+                file_name=names[row],
+                label=labels[row],
+                is_given=bool(is_given[row]),
+                confidence=own,
+                rival=rival,
+                rival_confidence=of_rival,
+                novelty=float(pool.novelty[row]),
+                flag=pool.flags[row],
+                examples=[examples[other] for other in near[:_N_EXAMPLES]],
+                thumbnails=thumbnails,
+                tags=_likeliest_tags(pool, row) if decision.scheme.has_tags else None,
             )
         )
-    families = families_of(result.originals)
+    families = families_of(pool.originals)
     for row, one in zip(rows, explanations, strict=True):
         copies = np.flatnonzero((families == families[row]) & is_given)
         others = (Example(int(c), names[c], labels[c]) for c in copies if labels[c] != one.label)
         one.copy_of = next(others, None)
-    _add_method_details(result, rows, positions, explanations)
+    _add_method_details(pool, rows, positions, explanations)
     return explanations
 
 
+def _likeliest_tags(pool: LabelledPool, row: int) -> dict[str, float]:
+    chances = pool.probabilities[row]
+    likeliest = (tag for tag in np.argsort(-chances)[:_N_TAGS] if chances[tag] > _LEAST_SHOWN)
+    return {pool.classes[tag]: float(chances[tag]) for tag in likeliest}
+
+
 def _add_method_details(
-    result: "Result", rows: Sequence[int], positions: FloatArray, explanations: list[Explanation]
+    pool: LabelledPool, rows: Sequence[int], positions: FloatArray, explanations: list[Explanation]
 ) -> None:
-    scorer, fitted = result.model.classifier.scorer, result.fitted_rows
+    scorer, fitted = pool.model.classifier.scorer, pool.fitted_rows
     if isinstance(scorer, NearestPrototype):
         places = (positions @ scorer.centres.T).argmax(axis=1)
-        pool = np.arange(0, len(result.file_names), 1 + len(result.file_names) // _MAX_GIVEN)
-        closest = pool[nearest(scorer.centres[places], result.positions(pool), 2)[0]]
+        sampled = np.arange(0, len(pool.file_names), 1 + len(pool.file_names) // _MAX_GIVEN)
+        closest = sampled[nearest(scorer.centres[places], pool.positions(sampled), 2)[0]]
         for one, row, place, pair in zip(explanations, rows, places, closest.tolist(), strict=True):
             other = pair[-1] if pair[0] == row else pair[0]
             one.prototype = int(scorer.numbers[place])
-            one.prototype_picture = Example(other, result.file_names[other], result.labels[other])
+            one.prototype_picture = Example(other, pool.file_names[other], pool.labels[other])
     if fitted is None:
         return
     places = np.searchsorted(fitted, rows).clip(max=len(fitted) - 1)
     for one, row, place in zip(explanations, rows, places, strict=True):
-        for name, record in result.history.items():
+        for name, record in pool.history.items():
             if fitted[place] == row and record[place] > 0:
                 setattr(one, name, int(record[place]))

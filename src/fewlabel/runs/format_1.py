@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fewlabel.embedding.pipeline import with_cache
+from fewlabel.embedding.cache import with_cache
 from fewlabel.errors import FewLabelError
 from fewlabel.files.folders import labels_from_folders
 from fewlabel.files.given import Picked, folded

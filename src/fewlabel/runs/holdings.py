@@ -13,6 +13,7 @@ from fewlabel.files.atomic import sha256, stamp_of
 from fewlabel.files.folders import class_level_of, labels_from_folders
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.label_table import LabelTable, read_label_table
+from fewlabel.files.plain_names import shows_no_subject
 from fewlabel.files.vectors import Embeddings
 from fewlabel.runs import run_folder
 from fewlabel.runs.changes import Changes, Imported
@@ -43,7 +44,7 @@ class Holdings:
         self._stamps: dict[str, object] = {}
 
     def given(self) -> GivenLabels:
-        given = GivenLabels(scheme=self.ledger.scheme)
+        given = GivenLabels(scheme=self.ledger.scheme, background=self._background())
         for record in self.ledger.labelled():
             if not record.is_guest:
                 given.labels[name := self.name_of(record)] = record.label
@@ -53,6 +54,12 @@ class Holdings:
                 if record.picked:
                     given.picked[name] = record.picked
         return given
+
+    def _background(self) -> str:
+        """By its name, or else the class that may go unseen."""
+        named = list(filter(shows_no_subject, self.ledger.classes()))
+        cleared = self.manifest.settings.get("clear")
+        return named[0] if len(named) == 1 else self.ledger.name_now(cleared) if cleared else ""
 
     def name_of(self, record: Record) -> str:
         """No two pictures share one, so that a join on names cannot hand a label on."""

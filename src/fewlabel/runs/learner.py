@@ -25,6 +25,7 @@ class Learner:
     """The images that it learns from, in order, and then the teachers, numbered on from those."""
     lesson: Lesson
     """With the vectors as they were embedded, before any focusing."""
+    background: int | None = None
     sharing: Sharing | None = None
 
     def __post_init__(self) -> None:
@@ -34,14 +35,19 @@ class Learner:
         """`codes` has an entry per fitted row. It numbers the classes `present`, or all."""
         hints = self._hints
         self.lesson.hints = hints.renumbered(present) if hints and present is not None else hints
-        vectors, subjects, focus = self._view.focused_by(seeded(codes, self.lesson.hints))
-        if focus is None:  # the pool's shape is learned once, and serves every fit
+        background = self.background
+        if present is not None:
+            background = {code: n for n, code in enumerate(present.tolist())}.get(background)
+        vectors, subjects, adapter = self._view.focused_by(
+            seeded(codes, self.lesson.hints), background
+        )
+        if adapter is None:  # the pool's shape is learned once, and serves every fit
             self.lesson.codes = codes
             fit = self.method.fit(self.lesson)
-            return fit, fit.classifier.fitted()
+            return fit, fit.found.classifier
         fit = self.method.fit(replace(self.lesson, vectors=vectors, subjects=subjects, codes=codes))
-        inner, width = fit.classifier.fitted(), self.embedded.vectors.shape[1]
-        return fit, replace(inner, n_features=width, adapters=[focus, *inner.adapters])
+        inner, width = fit.found.classifier, self.embedded.vectors.shape[1]
+        return fit, replace(inner, n_features=width, adapters=[adapter, *inner.adapters])
 
     def cross_fit(
         self,
@@ -90,7 +96,7 @@ class Learner:
     def _probabilities(self, codes: IntArray, present: IntArray, rows: IntArray) -> FloatArray:
         (fit, classifier), vectors = self.fit(codes, present), self.embedded.vectors
         places = np.searchsorted(self.fitted, rows).clip(max=len(self.fitted) - 1)
-        chances = fit.classifier.label_distributions_[places]
+        chances = fit.found.assessed.probabilities[places]
         outside = np.flatnonzero(self.fitted[places] != rows)
         for part in (outside[block] for block in blocks(len(outside), vectors.shape[1] // 8)):
             chances[part] = classifier.assess(vectors[rows[part]]).probabilities

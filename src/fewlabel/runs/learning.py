@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
-from fewlabel.calibration.classifier import ANSWERED_ALONE
+from fewlabel.calibration.leave_one_out import ANSWERED_ALONE
 from fewlabel.errors import FewLabelError
 from fewlabel.files.given import GivenLabels, Picked
 from fewlabel.files.vectors import Embeddings
@@ -100,20 +100,19 @@ def learn(
         checkpoint=checkpoint,
         progress=progress,
     )
-    learner = Learner(method, embedded, fitted, lesson)
-    fit, fitted_classifier = learner.fit(codes[fitted])
+    learner = Learner(method, embedded, fitted, lesson, draws.given.background_among(classes))
+    fit, classifier = learner.fit(codes[fitted])
 
-    classifier, model = fit.classifier, Model(task.classes, fitted_classifier, fit.recipe)
-    if not embedded.is_fine:
+    found, model = fit.found, Model(task.classes, classifier, fit.recipe)
+    if method.needs_pixels:
         teachers = replace(teachers, vectors=fit.vectors[len(own) :])
     if is_sampled:
         answers = model.assess(embedded, progress)
-        answers.flags[own] = classifier.flags_[: len(own)]
+        answers.flags[own] = found.assessed.flags[: len(own)]
     else:
         if method.needs_pixels:
             embedded = replace(embedded, vectors=fit.vectors[:n], recipe=fit.recipe)
-        whole = classifier.label_distributions_, classifier.novelty_, classifier.flags_
-        answers = Assessment(*(column[:n] for column in whole))
+        answers = Assessment(*(column[:n] for column in found.assessed))
     if sharing := Sharing.of(events, model, answers.probabilities):
         answers, learner.sharing = sharing.applied(answers, codes[:n], model), sharing
     result = Result(
@@ -127,9 +126,10 @@ def learn(
         given=draws.given,
         fitted_rows=fitted,
         teachers=teachers,
-        held_out=replace(classifier.held_out_, rows=fitted[classifier.held_out_.rows]),
+        leave_one_out=replace(found.leave_one_out, rows=fitted[found.leave_one_out.rows]),
+        fitted_pool=fit.pool,
         forest=fit.forest,
-        history=method.explain(fit),
+        history=fit.history,
     )
 
     def cross_fit(rows: IntArray, tested: BoolArray, unused: BoolArray) -> FloatArray:
@@ -142,10 +142,10 @@ def learn(
     _judge(result, draws, task.cross_fit(result, cross_fit), goal)
     progress.advance("Summing up")
     result.summary = summarise(result, method.name)
-    if hints:
+    if hints and fit.words:
         from fewlabel.runs.words import words_summary
 
-        result.summary["words"] = words_summary(classifier.words_, hints, classes, codes)
+        result.summary["words"] = words_summary(fit.words, hints, classes, codes)
     return result
 
 

@@ -18,6 +18,7 @@ class_level  the depth of the folders that are classes
 undo     the number of an event that no longer counts
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -159,6 +160,11 @@ class Ledger:
             if at > number:
                 name = new_names.get(name, name)
         return name
+
+    def names_now(self, names: Iterable[str], n_renamings: int) -> list[str]:
+        """Of classes that had these `names` after that many renamings."""
+        later = self.renamings[n_renamings:]
+        return [self.renamed_since(name, later[0][0] - 1) if later else name for name in names]
 
     def _require_class(self, name: str) -> None:
         if name not in self.classes():

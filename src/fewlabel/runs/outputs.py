@@ -57,7 +57,7 @@ def _scores(result: Result) -> dict[str, Any]:
         scores[TAKEN] = np.array(result.times, "S")
     if result.summary["clearing"]:
         scores["cleared"] = result.cleared
-    if result.evidence and result.held_out:
+    if result.evidence and result.leave_one_out:
         scores["cross_fitted_rows"] = np.flatnonzero(result.evidence.audit.labels_to_test)
         scores["cross_fitted"] = result.evidence.cross_fitted
     return scores

@@ -1,8 +1,9 @@
 """Choosing what the report shows, within a size that does not grow with the pool."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from fewlabel.report.rendering import render
 from fewlabel.report.wording import weakest_first
 from fewlabel.runs.explanations import explain
 from fewlabel.runs.result import Result
-from fewlabel.threads import threaded_map
 
 # 850 thumbnails take 6.8 MB at most. Their explanations, the map and the tables take under 3.
 _MAX_THUMBNAILS, _MAX_SECTIONS, _MAX_LISTED, _MAX_GROUPS, _MAX_SKIPPED = 850, 30, 500, 6, 100
@@ -36,6 +36,18 @@ class Section(NamedTuple):
 
 def write_report(result: Result, path: Path, progress: Progress) -> None:
     progress.advance("Drawing the report")
+    with ThreadPoolExecutor(1) as beside:  # the map's layout takes as long as all the rest
+        drawn = beside.submit(_map, result, np.random.default_rng(0))
+        contents = _contents(result, progress)
+        dots, captions = drawn.result()
+    page = render(
+        "report.html", run=path.parent.resolve(), dots=dots, captions=captions, **contents
+    )
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _contents(result: Result, progress: Progress) -> dict[str, Any]:
     rng, columns = np.random.default_rng(0), {name: i for i, name in enumerate(result.classes)}
     decision, sizes = result.model.decision, result.membership.sum(axis=0)
     confidence = -result.novelty if decision.ranks_by_oddness else result.confidence
@@ -59,33 +71,24 @@ def write_report(result: Result, path: Path, progress: Progress) -> None:
     for section in sections:
         shown += [*section.typical, *section.doubtful, *_rows_of(section.pyramid)]
     shown = list(dict.fromkeys(shown))
-    why = dict(zip(shown, explain(result, shown), strict=True))
+    why = dict(zip(shown, explain(result, shown, result.thumbnails), strict=True))
     examples = (example.row for one in why.values() for example, _ in one.pictured())
     names = [*result.file_names, *result.teachers.names]
     pictured = list(dict.fromkeys([*shown, *examples]))[:_MAX_THUMBNAILS]
-    addresses = threaded_map(result.thumbnail, (names[row] for row in pictured))
-    dots, captions = _map(result, rng)
-    page = render(
-        "report.html",
-        title=result.images.resolve().name,
-        summary=result.summary,
-        run=path.parent.resolve(),
-        example=names[shown[0] if shown else 0],
-        listed=listed,
-        sections=sections,
-        galleries=galleries,
-        groups=groups,
-        why=why,
-        probabilities=result.probabilities,
-        thumbnails={
-            row: address for row, address in zip(pictured, addresses, strict=True) if address
-        },
-        dots=dots,
-        captions=captions,
-        skipped=sorted(result.skipped.items())[:_MAX_SKIPPED],
-    )
-    with replacing(path) as partial:
-        partial.write_text(page, encoding="utf-8", errors="replace")
+    addresses = result.thumbnails.addresses([names[row] for row in pictured], progress)
+    return {
+        "title": result.images.resolve().name,
+        "summary": result.summary,
+        "example": names[shown[0] if shown else 0],
+        "listed": listed,
+        "sections": sections,
+        "galleries": galleries,
+        "groups": groups,
+        "why": why,
+        "probabilities": result.probabilities,
+        "thumbnails": {row: one for row, one in zip(pictured, addresses, strict=True) if one},
+        "skipped": sorted(result.skipped.items())[:_MAX_SKIPPED],
+    }
 
 
 def _section(result: Result, code: int, name: str, rng: np.random.Generator) -> Section:

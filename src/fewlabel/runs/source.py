@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from fewlabel.arrays import FloatArray
-from fewlabel.embedding.cache import Cache
-from fewlabel.embedding.embedder import Find, digest_of
+from fewlabel.embedding.cache import Cache, with_cache
+from fewlabel.embedding.embedder import Find, digests_of
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import embed_named, with_cache
+from fewlabel.embedding.pipeline import embed_named
 from fewlabel.errors import FewLabelError
 from fewlabel.files.addresses import address_of
 from fewlabel.files.atomic import require_writable, stamp_of
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 _OF_A_VECTOR = "v"
+_OF_NOTHING = hashlib.sha256().hexdigest()
 _FILES_WORTH_A_CACHE, _FILES_PER_TASK = 32, 64
 
 
@@ -162,12 +162,12 @@ class Source:
                 return [stored.digests[row] for row in rows]
             return [_vector_digest(stored.vectors[row]) for row in rows]
         if len(names) <= _FILES_WORTH_A_CACHE:
-            return [_image_digest(self.find(name), None) for name in names]
+            return [_image_digest(self.find(name)) for name in names]
 
         def through(cache: Cache) -> list[str]:
             def work(start: int) -> list[str]:
                 part = names[start : start + _FILES_PER_TASK]
-                return [_image_digest(self.find(name), cache) for name in part]
+                return list(map(_short, digests_of(list(map(self.find, part)), cache)))
 
             digests: list[str] = []
             for part in threaded_map(work, range(0, len(names), _FILES_PER_TASK)):
@@ -241,12 +241,16 @@ def _vector_digest(vector: FloatArray) -> str:
     return _OF_A_VECTOR + hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
 
 
-def _image_digest(image: AnyImage, cache: Cache | None) -> str:
+def _image_digest(image: AnyImage) -> str:
+    try:
+        return _short(content_digest(image))
+    except OSError:
+        return ""
+
+
+def _short(digest: str | OSError) -> str:
     """An empty file is no picture yet: its label waits for the copy that will replace it."""
-    with suppress(OSError):
-        if not isinstance(image, Path) or image.stat().st_size:
-            return (digest_of(image, cache) if cache else content_digest(image))[:DIGEST_LENGTH]
-    return ""
+    return "" if isinstance(digest, OSError) or digest == _OF_NOTHING else digest[:DIGEST_LENGTH]
 
 
 def require_outside(images: Path, out: Path) -> None:

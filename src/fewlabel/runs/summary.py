@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.calibration.held_out import HeldOut
+from fewlabel.calibration.leave_one_out import LeaveOneOut
 from fewlabel.estimates.collapse import collapse
 from fewlabel.estimates.estimate import share_of_checks
 from fewlabel.files.given import Picked
@@ -30,7 +30,7 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         Counter({name: len(result.members(name, given=by_hand)) for name in result.classes})
         for by_hand in (True, False)
     )
-    held_out, scheme = result.held_out, result.model.decision.scheme
+    leave_one_out, scheme = result.leave_one_out, result.model.decision.scheme
     taught = Counter(name for label in result.teachers.labels for name in scheme.classes_in(label))
     classes: dict[str, dict[str, Any]] = {
         name: {"given": given[name], "predicted": predicted[name]} for name in result.classes
@@ -59,20 +59,20 @@ def summarise(result: Result, method: str) -> dict[str, Any]:
         "held_out_labels": _on_held_out_labels(result),
         "clearing": _clearing(result),
         "collapse": _collapse(result),
-        "fine_tuning": held_out and _worth_of_fine_tuning(held_out),
-        "unlabelled_images": held_out and _use_of_pool(result, held_out),
+        "fine_tuning": _worth_of_fine_tuning(leave_one_out) if method == "cospace" else None,
+        "unlabelled_images": leave_one_out and _use_of_pool(result, leave_one_out),
         "needs_labels": _needing_labels(classes, given + taught)
-        if held_out and not result.model.decision.ranks_by_oddness
+        if leave_one_out and not result.model.decision.ranks_by_oddness
         else [],
         "new_groups": np.bincount(result.groups + 1)[1:].tolist(),
         "classes": classes,
     }
 
 
-def _worth_of_fine_tuning(held_out: HeldOut) -> dict[str, Any] | None:
-    from fewlabel.methods.cospace.worth import worth  # `predict` imports no fitting code
+def _worth_of_fine_tuning(leave_one_out: LeaveOneOut | None) -> dict[str, Any] | None:
+    from fewlabel.methods.cospace.worth import worth  # it imports scipy.stats, which is slow
 
-    return worth(held_out)
+    return worth(leave_one_out)
 
 
 def _viewing_notes(result: Result, rendering: Rendering) -> dict[str, str]:
@@ -87,15 +87,13 @@ def _viewing_notes(result: Result, rendering: Rendering) -> dict[str, str]:
 
 
 def _collapse(result: Result) -> dict[str, Any] | None:
-    if not (result.evidence and result.held_out) or result.embedded.is_fine:
+    if not (result.evidence and result.leave_one_out) or result.embedded.is_fine:
         return None
     if result.model.thresholds is not None:  # most images may well have one tag
         return None
-    if not (
-        found := collapse(result.probabilities, result.evidence.codes, result.embedded.vectors)
-    ):
+    if not (found := collapse(result.probabilities, result.evidence.codes)):
         return None
-    return {"class": result.classes[found.code], "share": found.share, "column": found.column}
+    return {"class": result.classes[found.code], "share": found.share}
 
 
 def _audit(result: Result) -> dict[str, int] | None:
@@ -137,18 +135,20 @@ def _on_held_out_labels(result: Result) -> dict[str, Any] | None:
     return {"accuracy": accuracy, "n_scored": len(rows), "n_copies": int(is_leaked.sum())}
 
 
-def _use_of_pool(result: Result, held_out: HeldOut) -> dict[str, Any] | None:
-    if held_out.baseline_scores is None:
+def _use_of_pool(result: Result, leave_one_out: LeaveOneOut) -> dict[str, Any] | None:
+    if leave_one_out.baseline_scores is None:
         return None
     accepted = [result.given.picked.get(name) == Picked.REVIEWED for name in result.file_names]
-    is_accepted = np.array([*accepted, *result.teachers.model_led])[held_out.rows]
-    votes = held_out.votes(held_out.testable & ~is_accepted)
-    with_pool = round(votes[held_out.right].sum())
-    without = round(votes[held_out.baseline_scores.argmax(axis=1) == held_out.codes].sum())
+    is_accepted = np.array([*accepted, *result.teachers.model_led])[leave_one_out.rows]
+    votes = leave_one_out.votes(leave_one_out.testable & ~is_accepted)
+    with_pool = round(votes[leave_one_out.right].sum())
+    without = round(
+        votes[leave_one_out.baseline_scores.argmax(axis=1) == leave_one_out.codes].sum()
+    )
     verdict = "unclear"
-    if held_out.pool_reliance < _STEPPED_BACK_BELOW:
+    if leave_one_out.pool_reliance < _STEPPED_BACK_BELOW:
         verdict = "set aside"
-    elif held_out.pool_reliance > _HELPED_ABOVE and with_pool > without:
+    elif leave_one_out.pool_reliance > _HELPED_ABOVE and with_pool > without:
         verdict = "helped"
     counts = {
         "labels_tested": round(votes.sum()),

@@ -52,8 +52,7 @@ class Prediction(NamedTuple):
 def decision_now(scores: dict[str, Any], held: Holdings) -> Decision:
     """That of `scores.npz`, with the names that its classes have now."""
     decision = Decision.stored_in(scores)
-    for _, new_names in held.ledger.renamings[int(scores.get("n_renamings", 0)) :]:
-        decision.classes = [new_names.get(name, name) for name in decision.classes]
+    decision.classes = held.ledger.names_now(decision.classes, int(scores.get("n_renamings", 0)))
     return decision
 
 
@@ -70,7 +69,7 @@ def predictions_in(scores: dict[str, Any], held: Holdings) -> Iterator[Predictio
     is_there = [source.holds(Picture(*then)) for then in zip(names, digests, strict=True)]
     taken = set() if all(is_there) else set(compress(now, is_there))
     columns = (
-        decision.labels(chances).tolist(),
+        decision.labels(chances, scores["novelty"]).tolist(),
         (
             decision.confidence(chances) * (1 if scores.get("is_calibrated", True) else np.nan)
         ).tolist(),

@@ -78,7 +78,7 @@ def _of_two_classes(calibration: TagCalibration, column: int) -> Calibration:
     """Only its grounds matter: absent and present leave no room for a class that is unseen."""
     nothing: Any = np.empty(0, int)
     return Calibration(
-        sharpness=1,
+        inverse_temperature=1,
         references=nothing,
         reference_codes=nothing,
         novel_beyond=1,

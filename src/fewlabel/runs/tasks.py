@@ -4,20 +4,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.random import RandomState
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.errors import FewLabelError
 from fewlabel.files.schemes import ABSENT, TAGS, UNKNOWN, OneOf, marks_in
-from fewlabel.inference.decision import Decision, TagDecision
+from fewlabel.inference.classifier import Assessment
+from fewlabel.inference.decision import Decision
+from fewlabel.inference.model import Model
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.methods.manifold.suggestions import choose, doubt_from, suggest_among
 from fewlabel.methods.protocol import Fit, Lesson, Method
 from fewlabel.methods.regions.focusing import Subjects
-from fewlabel.methods.tags.classifier import TagClassifier
-from fewlabel.methods.words.classifier import classifier_with
+from fewlabel.methods.tags.learning import doubt_about_tags, learn_tags
 from fewlabel.methods.words.hints import Hints
+from fewlabel.methods.words.learner import learner_for
 from fewlabel.runs.clearing import CrossFit
 from fewlabel.runs.result import Result
 
@@ -26,8 +28,7 @@ class Guesses(NamedTuple):
     """Arrays have a row per row of the pool."""
 
     decision: Decision
-    probabilities: FloatArray
-    flags: NDArray[Any]
+    assessed: Assessment
     doubt: FloatArray
     find_groups: Callable[[], IntArray]
 
@@ -54,20 +55,20 @@ class Classing:
         self, pool: Pool, subjects: Subjects | None, codes: IntArray, model_led: IntArray
     ) -> Guesses:
         """As quickly as can be, for the page."""
-        model = classifier_with(self._hints, pool, subjects).relabel(codes, model_led)
+        learner = learner_for(pool, subjects, self._hints)
+        found = learner.learn(codes, model_led)
         return Guesses(
             decision=Decision(self.classes),
-            probabilities=model.label_distributions_,
-            flags=model.flags_,
-            doubt=doubt_from(pool, model.first_weights_),
-            find_groups=model.new_groups,
+            assessed=found.assessed,
+            doubt=doubt_from(pool, learner.head.first_weights),
+            find_groups=lambda: learner.new_groups(found),
         )
 
     def suggest(self, pool: Pool, codes: IntArray, among: IntArray, n: int) -> IntArray:
         if self._hints:
             doubt = self.guess(pool, None, codes, np.zeros_like(codes)).doubt
-            return choose(pool, codes, doubt, among, n, 0)
-        return suggest_among(pool, codes, among, n, random_state=0)
+            return choose(pool, codes, doubt, among, n, RandomState(0))
+        return suggest_among(pool, codes, among, n, RandomState(0))
 
 
 class Tagging(Classing):
@@ -97,20 +98,17 @@ class Tagging(Classing):
 
     def fit(self, lesson: Lesson) -> Fit:
         pool = Pool.of(lesson.vectors, np.minimum(lesson.codes, 0), lesson.events)
-        model: Any = TagClassifier.on(pool).relabel(self._marks[lesson.codes], lesson.model_led)
-        return Fit(model, lesson.vectors, lesson.recipe)
-
-    def explain(self, fit: Fit) -> dict[str, IntArray]:
-        return {}
+        found = learn_tags(pool, self._marks[lesson.codes], lesson.model_led)
+        return Fit(found, lesson.vectors, lesson.recipe, pool=pool)
 
     def cross_fit(self, result: Result, by_folds: CrossFit) -> CrossFit:
         """Each labelled image's answers without its label are known in closed form."""
 
         def left_out(rows: IntArray, tested: BoolArray, unused: BoolArray) -> FloatArray:
-            chances, held_out = result.probabilities[rows], result.held_out
-            assert held_out is not None
-            _, places, among = np.intersect1d(rows, held_out.rows, return_indices=True)
-            chances[places] = held_out.scores[among]
+            chances, leave_one_out = result.probabilities[rows], result.leave_one_out
+            assert leave_one_out is not None
+            _, places, among = np.intersect1d(rows, leave_one_out.rows, return_indices=True)
+            chances[places] = leave_one_out.scores[among]
             return chances
 
         return left_out
@@ -118,20 +116,19 @@ class Tagging(Classing):
     def guess(
         self, pool: Pool, subjects: Subjects | None, codes: IntArray, model_led: IntArray
     ) -> Guesses:
-        model = TagClassifier.on(pool).relabel(self._marks[codes], model_led)
+        found = learn_tags(pool, self._marks[codes], model_led)
         return Guesses(
-            decision=TagDecision(self.classes, model.thresholds_),
-            probabilities=model.label_distributions_,
-            flags=model.flags_,
-            doubt=model.doubt(),
+            decision=Model(self.classes, found.classifier, None).decision,
+            assessed=found.assessed,
+            doubt=doubt_about_tags(found.assessed.probabilities),
             find_groups=lambda: np.full(len(codes), UNLABELLED),
         )
 
     def suggest(self, pool: Pool, codes: IntArray, among: IntArray, n: int) -> IntArray:
         doubt = np.ones(len(codes), np.float32)
         if self.can_guess():
-            doubt = TagClassifier.on(pool).relabel(self._marks[codes]).doubt()
-        return choose(pool, codes, doubt, among, n, 0)
+            doubt = self.guess(pool, None, codes, np.zeros_like(codes)).doubt
+        return choose(pool, codes, doubt, among, n, RandomState(0))
 
 
 def task_for(scheme: OneOf, labels: list[str], hints: Hints | None = None) -> Classing:

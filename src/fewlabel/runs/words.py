@@ -15,8 +15,8 @@ from fewlabel.embedding.words import image_vectors, require_word_model
 from fewlabel.errors import FewLabelError, counted
 from fewlabel.files.given import folded
 from fewlabel.files.vectors import Embeddings
-from fewlabel.methods.words.classifier import MISLEADING_BELOW, Verdict
 from fewlabel.methods.words.hints import Hints, rows_to_show
+from fewlabel.methods.words.learner import MISLEADING_BELOW, Verdict
 from fewlabel.runs.ledger import Ledger
 from fewlabel.runs.source import Source
 

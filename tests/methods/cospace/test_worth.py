@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from fewlabel.methods.cospace.worth import HeldOutBesideDefault, worth
+from fewlabel.methods.cospace.worth import ValidationBesideDefault, worth
 
 
 def judged(wins, losses, frames_per_burst=1):
     """Ten more labels are right for both, and ten were not held out."""
     tuned, default = np.repeat([[1, 0, 1, 1], [0, 1, 1, 0]], [wins, losses, 10, 10], axis=1)
     rows = np.arange(len(tuned))
-    held_out = HeldOutBesideDefault(
+    leave_one_out = ValidationBesideDefault(
         rows,
         np.ones(len(rows), int),
         rows // frames_per_burst,
@@ -16,7 +16,7 @@ def judged(wins, losses, frames_per_burst=1):
         tested=rows < len(rows) - 10,
         default_answers=default,
     )
-    return worth(held_out)
+    return worth(leave_one_out)
 
 
 # Six tosses of a coin agree once in 32 times, and five once in 16.

@@ -8,6 +8,7 @@ from fewlabel import FewLabelClassifier
 from fewlabel.inference.scorers import linear_scores
 from fewlabel.methods.manifold import fits, shares
 from fewlabel.methods.manifold.head import fit_head
+from fewlabel.methods.manifold.learner import ManifoldLearner
 from fewlabel.methods.manifold.pool import Pool
 
 
@@ -18,14 +19,13 @@ def head_for(X, y):
         codes=y[known],
         bursts=pool.bursts_among(known),
         sample=pool.sampled,
-        n_classes=y.max() + 1,
     )
 
 
 def examples_with(counts):
     codes = np.repeat(range(len(counts)), counts)
     views, bursts = np.zeros((len(codes), 4)), np.arange(len(codes))
-    return fits.Examples.of(views, codes=codes, bursts=bursts, n_classes=len(counts))
+    return fits.Examples.of(views, codes=codes, bursts=bursts)
 
 
 def test_a_faint_subject_is_found_in_every_scene():
@@ -50,9 +50,7 @@ def test_only_the_classes_that_span_the_scenes_stop_trusting_neighbours():
 def test_leave_one_out_scores_are_those_of_a_fit_without_the_burst(digits, fit):
     pool, known = Pool.of(digits.X, digits.y), np.flatnonzero(digits.y != -1)
     bursts = np.arange(len(known)) // 2
-    examples = fits.Examples.of(
-        pool.views_of(known), codes=digits.y[known], bursts=bursts, n_classes=10
-    )
+    examples = fits.Examples.of(pool.views_of(known), codes=digits.y[known], bursts=bursts)
     kept, scores = examples.bursts != 0, fit(examples, pool.sampled).leave_one_out
     others = fits.Examples(
         views=examples.views[kept],
@@ -93,8 +91,11 @@ def test_classes_count_as_equal_where_luck_explains_their_sizes(
 
 def test_self_training_gains_where_classes_are_equal_and_is_left_out_where_not():
     X, truth = clusters([150] * 6, noise=3.0)
-    model = FewLabelClassifier().fit(X, keep_labels(truth, 3))
-    first = linear_scores(model.pool_.views_of(slice(None)), model.first_weights_).argmax(axis=1)
+    model = FewLabelClassifier().fit(X, y := keep_labels(truth, 3))
+    (learner := ManifoldLearner(model.pool_)).learn(y)
+    first = linear_scores(model.pool_.views_of(slice(None)), learner.head.first_weights).argmax(
+        axis=1
+    )
     assert np.mean(model.transduction_ == truth) > np.mean(first == truth)
 
     X, truth = clusters([600, 100, 20], noise=2.0)

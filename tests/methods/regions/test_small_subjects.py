@@ -18,8 +18,8 @@ from support import clusters, keep_labels, read_rows
 
 from fewlabel import FewLabelError, Run, evaluate, export, label, load, predict
 from fewlabel.embedding import details
+from fewlabel.embedding.cache import with_cache
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import with_cache
 from fewlabel.embedding.starting import in_torch
 from fewlabel.methods.regions.detail import choose_detail, grid_for
 from fewlabel.progress import SILENT

@@ -7,8 +7,8 @@ import pytest
 from support import clusters, keep_labels
 
 from fewlabel.methods.manifold.pool import Pool
-from fewlabel.methods.words.classifier import classifier_with
 from fewlabel.methods.words.hints import Hints, rows_to_show
+from fewlabel.methods.words.learner import WordLearner
 
 N_CLASSES = 5
 
@@ -23,7 +23,11 @@ def seen():
 
     def fit(y=unlabelled, columns=range(N_CLASSES), codes=range(N_CLASSES), logits=logits):
         hints = Hints(rows, logits[:, list(columns)], np.array(codes))
-        return classifier_with(hints, pool, None).relabel(y)
+        learner = WordLearner(pool, hints=hints)
+        found = learner.learn(y)
+        return SimpleNamespace(
+            codes=found.codes, verdict=learner.verdict, **vars(found), **found.assessed._asdict()
+        )
 
     return SimpleNamespace(truth=truth, rows=rows, logits=logits, fit=fit)
 
@@ -31,29 +35,29 @@ def seen():
 def test_the_pool_mends_the_word_models_mistakes_and_no_row_counts_as_labelled(seen):
     assert np.mean(seen.logits.argmax(axis=1) == seen.truth[seen.rows]) < 0.85
     model = seen.fit()
-    assert np.mean(model.transduction_ == seen.truth) > 0.95
-    assert len(model.held_out_.rows) == model.calibration_.grounds.tested.sum() == 0
-    assert "suspect" not in model.flags_
+    assert np.mean(model.codes == seen.truth) > 0.95
+    assert len(model.leave_one_out.rows) == model.classifier.calibration.grounds.tested.sum() == 0
+    assert "suspect" not in model.flags
 
 
 def test_labels_overrule_swapped_words_and_leave_the_others_trusted(seen):
     model = seen.fit(keep_labels(seen.truth, 3), columns=[1, 0, 2, 3, 4])
-    assert np.mean(model.transduction_ == seen.truth) > 0.95
-    assert model.words_.trust[:2].max() < 0.4 < model.words_.trust[2:].min()
-    assert (model.words_.n_right, model.words_.n_tested) == (9, 15)
-    assert "suspect" not in model.flags_
+    assert np.mean(model.codes == seen.truth) > 0.95
+    assert model.verdict.trust[:2].max() < 0.4 < model.verdict.trust[2:].min()
+    assert (model.verdict.n_right, model.verdict.n_tested) == (9, 15)
+    assert "suspect" not in model.flags
 
 
 def test_classes_with_words_only_and_labels_only_stand_side_by_side(seen):
     y = np.where(seen.truth < 2, keep_labels(seen.truth, 3), -1)
     model = seen.fit(y, columns=[1, 2, 3, 4], codes=[1, 2, 3, 4])
-    assert min(np.mean(model.transduction_[seen.truth == c] == c) for c in range(N_CLASSES)) > 0.85
+    assert min(np.mean(model.codes[seen.truth == c] == c) for c in range(N_CLASSES)) > 0.85
 
 
 def test_words_that_no_image_sways_give_no_confidence(seen):
     by_cluster = np.random.default_rng(1).normal(size=(N_CLASSES, N_CLASSES))
     model = seen.fit(logits=by_cluster[seen.truth[seen.rows]])
-    assert model.label_distributions_.max(axis=1).mean() < 1.5 / N_CLASSES
+    assert model.probabilities.max(axis=1).mean() < 1.5 / N_CLASSES
 
 
 def test_a_rare_kind_is_shown_and_a_copy_is_not():

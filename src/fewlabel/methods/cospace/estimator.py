@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from itertools import batched
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -10,34 +11,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, checked
+from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.calibration.chart import Chart, charted_among
-from fewlabel.calibration.classifier import DoubtingClassifier, evidence_among
 from fewlabel.calibration.doubts import suspects_by_ridge
-from fewlabel.calibration.fitting import PoolScores, fit_calibration
+from fewlabel.calibration.estimator import DoubtingClassifier
+from fewlabel.calibration.fitting import PoolScores
+from fewlabel.calibration.leave_one_out import Roles
+from fewlabel.calibration.transduction import Reading, calibrate
 from fewlabel.embedding.backbones import UNTRAINED, recipe_for
-from fewlabel.embedding.cache import Cache
+from fewlabel.embedding.cache import Cache, with_cache
 from fewlabel.embedding.devices import choose_device
-from fewlabel.embedding.embedder import digest_of
+from fewlabel.embedding.embedder import digests_of
 from fewlabel.embedding.libraries import import_torch
 from fewlabel.embedding.options import DEFAULT_BACKBONE, EmbeddingOptions
-from fewlabel.embedding.pipeline import ImageEmbedder, with_cache
+from fewlabel.embedding.pipeline import ImageEmbedder
+from fewlabel.embedding.runtimes import BATCH_SIZE
 from fewlabel.errors import FewLabelError
+from fewlabel.estimator import checked, encode_labels
 from fewlabel.files.images import AnyImage, UnreadableImage, describe_failure
 from fewlabel.files.in_memory import as_images
 from fewlabel.files.vectors import Recipe
 from fewlabel.inference.classifier import Classifier
 from fewlabel.inference.scorers import Linear, linear_scores
-from fewlabel.labels import UNLABELLED, encode_labels, require_two_classes
+from fewlabel.labels import UNLABELLED, require_two_classes
 from fewlabel.methods.cospace.rounds import Rounds, fit_last_layer
 from fewlabel.methods.cospace.selection import CRITERIA
-from fewlabel.methods.cospace.worth import HeldOutBesideDefault
+from fewlabel.methods.cospace.worth import ValidationBesideDefault
 from fewlabel.methods.manifold.classifier import FewLabelClassifier
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.progress import SILENT, Progress
 
 MAX_POOL = 25_000
-_HELD_OUT_SHARE = 0.2
+_VALIDATION_SHARE = 0.2
 _STEPS, _STEPS_FROM_SCRATCH = 60, 300
 
 
@@ -55,7 +60,7 @@ class DeepCoSpace(DoubtingClassifier):
     max_per_round : int
         The most rows that a round takes.
     guard : bool
-        Cap each class in each round, and keep the round that held-out labels find best.
+        Cap each class in each round, and keep the round that validation labels find best.
     trained_share : float
         The share of the network's layers, from its end, that is trained. 1 needs a GPU.
     n_steps : int, optional
@@ -71,7 +76,7 @@ class DeepCoSpace(DoubtingClassifier):
 
     Attributes
     ----------
-    classes_, transduction_, label_distributions_, novelty_, flags_, held_out_
+    classes_, transduction_, label_distributions_, novelty_, flags_, leave_one_out_
         See `DoubtingClassifier`.
     mined_labels_ : ndarray of shape (n_samples,)
         The label mined in a round that was kept, else -1.
@@ -139,18 +144,26 @@ class DeepCoSpace(DoubtingClassifier):
 
         frozen, known = tuner.features("Reading features"), np.searchsorted(used, rows)
         bursts = find_bursts(frozen[known], mean_pair_distance(frozen))
-        usable, teaching = evidence_among(model_led, codes, rows)
-        tested = _hold_out(codes[rows], bursts, usable & self.guard, rng)
+        roles = Roles.of(model_led, codes, rows)
+        tested = _validation_rows(codes[rows], bursts, roles.is_evidence & self.guard, rng)
         n_steps = self.n_steps or (_STEPS_FROM_SCRATCH if recipe.weights == UNTRAINED else _STEPS)
-        settings = self.criterion, self.max_per_round, self.guard, n_steps, self.random_state
-        rounds = Rounds(tuner, codes[used], known[tested], *settings, progress)
+        settings: dict[str, Any] = {
+            "criterion": self.criterion,
+            "max_per_round": self.max_per_round,
+            "guard": self.guard,
+            "n_steps": n_steps,
+            "seed": self.random_state,
+        }
+        rounds = Rounds(
+            tuner, given=codes[used], validation=known[tested], progress=progress, **settings
+        )
         job = (settings, self.trained_share, self.autoencoder, recipe, digests)
         job_name = hashlib.sha256(repr((job, codes.tolist(), tested.tolist())).encode()).hexdigest()
         checkpoint = Path(self.checkpoint) if self.checkpoint else None
         state = rounds.run(frozen, self.max_rounds, checkpoint, job_name)
         features, learned = rounds.finish(state)
 
-        self.n_rounds_, self.kept_round_ = len(state.held_out_scores) - 1, rounds.kept(state)
+        self.n_rounds_, self.kept_round_ = len(state.validation_scores) - 1, rounds.kept(state)
         self.recipe_, self.n_features_in_ = recipe.tuned_with(tuner.weights()), features.shape[1]
         self.last_layer_ = fit_last_layer(features, learned)
         mined = (learned != UNLABELLED) & (codes[used] == UNLABELLED)
@@ -162,18 +175,23 @@ class DeepCoSpace(DoubtingClassifier):
             positions[rest] = self._embed([paths[i] for i in rest], progress)
         self.vectors_, scores = positions, linear_scores(positions, self.last_layer_)
         default = FewLabelClassifier().fit(frozen, rounds.visible).transduction_[known]
-        held_out = HeldOutBesideDefault(
+        leave_one_out = ValidationBesideDefault(
             rows, codes[rows], bursts, scores[rows], tested=tested, default_answers=default
         )
-        held_out.scores[tested] = state.held_out_scores[self.kept_round_]
+        leave_one_out.scores[tested] = state.validation_scores[self.kept_round_]
         charted = charted_among(used)
         chart, on_chart = Chart.of(charted, positions[charted]), scores[charted]
-        pool_scores = PoolScores.calibrated(on_chart, on_chart, held_out, usable, guess=1.0)
-        self.calibration_ = fit_calibration(
-            held_out, positions[rows], chart, pool_scores, usable=usable, teaching=teaching
+        found = calibrate(
+            Classifier(self.n_features_in_, [], Linear(self.last_layer_), None),
+            leave_one_out,
+            roles=roles,
+            positions=positions[rows],
+            chart=chart,
+            scores=PoolScores.calibrated(on_chart, on_chart, leave_one_out, roles, guess=1.0),
+            readings=[Reading(scores, positions)],
         )
         # The tuned network has learned the wrong labels too, so the frozen one is asked.
-        self._conclude(held_out, suspects_by_ridge(held_out, frozen[known]), [(scores, positions)])
+        self._adopt(found.with_suspects(suspects_by_ridge(leave_one_out, frozen[known])))
         return self
 
     def _note_mined(self, n_rows: int, rows: IntArray, codes: IntArray, rounds: IntArray) -> None:
@@ -211,11 +229,11 @@ class DeepCoSpace(DoubtingClassifier):
         from fewlabel.methods.cospace.training import Tuner
 
         options, digests = self._options(), []
-        for path in paths:
-            try:
-                digests.append(digest_of(path, cache))
-            except OSError as error:
-                raise UnreadableImage(path, describe_failure(error)) from None
+        for batch in batched(paths, BATCH_SIZE, strict=False):
+            for path, found in zip(batch, digests_of(batch, cache), strict=True):
+                if isinstance(found, OSError):
+                    raise UnreadableImage(path, describe_failure(found))
+                digests.append(found)
         recipe = recipe_for(options, cache, progress, to_train=True)
         progress.advance("Preparing the network")
         network, device = (
@@ -239,15 +257,15 @@ class DeepCoSpace(DoubtingClassifier):
         return checked(self, X if images is None else self._embed(images), reset=False)
 
 
-def _hold_out(
+def _validation_rows(
     codes: IntArray, bursts: IntArray, usable: BoolArray, rng: np.random.Generator
 ) -> BoolArray:
-    """A fifth of each class's bursts, leaving it two at least. Mixed bursts are not held out."""
+    """A fifth of each class's bursts, leaving it two at least. Mixed bursts take no part."""
     lowest, highest = np.full(bursts.max() + 1, codes.max()), np.zeros(bursts.max() + 1, int)
     np.minimum.at(lowest, bursts, codes)
     np.maximum.at(highest, bursts, codes)
     chosen = []
     for code in np.unique(codes):
         own = np.unique(bursts[usable & (codes == code) & (lowest == highest)[bursts]])
-        chosen.append(rng.permutation(own)[: round(_HELD_OUT_SHARE * len(own))])
+        chosen.append(rng.permutation(own)[: round(_VALIDATION_SHARE * len(own))])
     return np.isin(bursts, np.concatenate(chosen))

@@ -32,8 +32,8 @@ class State:
     after: FloatArray
     mined: IntArray
     mined_in: IntArray
-    held_out_scores: FloatArray
-    """Shape (n_rounds, n_held_out, n_classes)."""
+    validation_scores: FloatArray
+    """Shape (n_rounds, n_validation, n_classes)."""
     latest: dict[str, NDArray[Any]] = field(default_factory=dict)
     best: dict[str, NDArray[Any]] = field(default_factory=dict)
 
@@ -76,8 +76,8 @@ def fit_last_layer(features: FloatArray, codes: IntArray) -> FloatArray:
 class Rounds:
     tuner: "Tuner"
     given: IntArray
-    """All given labels. Those at `held_out` are hidden until the best round is chosen."""
-    held_out: IntArray
+    """All given labels. Those at `validation` are hidden until the best round is chosen."""
+    validation: IntArray
     criterion: str
     max_per_round: int
     guard: bool
@@ -87,46 +87,46 @@ class Rounds:
 
     def __post_init__(self) -> None:
         self.visible = self.given.copy()
-        self.visible[self.held_out] = UNLABELLED
+        self.visible[self.validation] = UNLABELLED
 
     def run(self, frozen: FloatArray, max_rounds: int, checkpoint: Path | None, job: str) -> State:
         state = State.load(checkpoint, job) if checkpoint else None
-        if state and len(state.held_out_scores) <= max_rounds + 1:
+        if state and len(state.validation_scores) <= max_rounds + 1:
             self.tuner.restore(state.latest)
-            self.progress.note(f"Going on after round {len(state.held_out_scores) - 1}.")
+            self.progress.note(f"Going on after round {len(state.validation_scores) - 1}.")
         else:
             none = np.full(len(self.given), UNLABELLED)
-            scores = np.empty((0, len(self.held_out), self.given.max() + 1), np.float32)
+            scores = np.empty((0, len(self.validation), self.given.max() + 1), np.float32)
             state = State(frozen, frozen, none, none.copy(), scores)
-        for number in range(len(state.held_out_scores), max_rounds + 1):
+        for number in range(len(state.validation_scores), max_rounds + 1):
             if number and (number - self.kept(state) > _PATIENCE or not self._mine(state, number)):
                 break
             codes = np.maximum(self.visible, state.mined)
             state.before, state.after = state.after, self._tune(state.after, codes, number)
-            scores = linear_scores(state.after[self.held_out], fit_last_layer(state.after, codes))
-            state.held_out_scores = np.concatenate([state.held_out_scores, scores[None]])
+            scores = linear_scores(state.after[self.validation], fit_last_layer(state.after, codes))
+            state.validation_scores = np.concatenate([state.validation_scores, scores[None]])
             state.latest = self.tuner.weights(decoder=True)
             if self.kept(state) == number:
                 state.best = state.latest
             if checkpoint:
                 state.save(checkpoint, job)
-            right = np.sum(scores.argmax(axis=1) == self.given[self.held_out])
+            right = np.sum(scores.argmax(axis=1) == self.given[self.validation])
             self.progress.note(
                 f"Round {number}: {counted(int(np.sum(state.mined_in == number)), 'label')} mined, "
-                f"{right} of {len(self.held_out)} held-out labels right."
+                f"{right} of {len(self.validation)} validation labels right."
             )
         return state
 
     def kept(self, state: State) -> int:
         """The round that would be kept. Going back is possible only to the one last kept."""
-        targets = np.eye(self.given.max() + 1)[self.given[self.held_out]]
-        losses = list(((softmax(state.held_out_scores, axis=2) - targets) ** 2).sum(axis=2))
+        targets = np.eye(self.given.max() + 1)[self.given[self.validation]]
+        losses = list(((softmax(state.validation_scores, axis=2) - targets) ** 2).sum(axis=2))
         accepted = (n for n in reversed(range(len(losses))) if best_round(losses[: n + 1]) == n)
         return next(accepted) if self.guard else len(losses) - 1
 
     def finish(self, state: State) -> tuple[FloatArray, IntArray]:
         """Go back to the kept round. Returns its features, and all labels to learn from them."""
-        kept, last = self.kept(state), len(state.held_out_scores) - 1
+        kept, last = self.kept(state), len(state.validation_scores) - 1
         codes = np.maximum(self.given, np.where(state.mined_in <= kept, state.mined, UNLABELLED))
         self.tuner.restore(state.best)
         features = state.after if kept == last else self.tuner.features("Going back")

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel.arrays import BoolArray, FloatArray, IntArray
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.cospace.mining import Candidates, mine
-from fewlabel.methods.manifold.classifier import FewLabelClassifier
+from fewlabel.methods.manifold.learner import ManifoldLearner
 from fewlabel.methods.manifold.pool import Pool
 
 CRITERIA = ("guided", "published", "identity", "confidence")
@@ -36,7 +36,7 @@ def candidates(
     pools = [Pool.of(each, given) for each in features]
     before, after = (pool.adapted() for pool in pools)
     found = mine(before, after, codes, seed=seed)
-    guide = FewLabelClassifier.on(pools[1]).relabel(given).label_distributions_
+    guide = ManifoldLearner(pools[1]).learn(given).assessed.probabilities
     support = guide[found.rows, found.labels] - _LEAST_CONFIDENCE
     return found._replace(
         reliability=1.0 * (found.reliability >= _THRESHOLD),
@@ -63,9 +63,9 @@ def select(found: Candidates, limit: int, capped: bool) -> BoolArray:
 
 
 def best_round(losses: Sequence[FloatArray]) -> int:
-    """The last round that the held-out labels cannot tell from the one with the lowest loss.
+    """The last round that the validation labels cannot tell from the one with the lowest loss.
 
-    `losses` has each round's loss per held-out row. A handful of rows puts some round lowest by
+    `losses` has each round's loss per validation row. A handful of rows puts some round lowest by
     luck, so a later round, which has learned from more, loses only by over a standard error.
     """
     if len(losses[0]) < 2:

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewlabel.arrays import FloatArray, blocks, checked
-from fewlabel.labels import UNLABELLED, encode_labels
+from fewlabel.arrays import FloatArray, blocks
+from fewlabel.estimator import checked, encode_labels
+from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.pool import sample_geometry
 
 

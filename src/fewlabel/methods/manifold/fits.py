@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
-from fewlabel.calibration.ridge import ridge
+from fewlabel.calibration.leave_one_out import one_per_example
+from fewlabel.calibration.ridge import class_balance, ridge_classifier
 from fewlabel.inference.geometry import split
 from fewlabel.methods.manifold.sample import Sample
 from fewlabel.neighbours.graphs import averaging
@@ -45,16 +46,13 @@ class Examples:
     """Each labelled row's example."""
 
     @classmethod
-    def of(
-        cls, views: FloatArray, *, codes: IntArray, bursts: IntArray, n_classes: int
-    ) -> "Examples":
-        pairs, of_row = np.unique(bursts * n_classes + codes, return_inverse=True)
-        their_bursts, their_codes = np.divmod(pairs, n_classes)
+    def of(cls, views: FloatArray, *, codes: IntArray, bursts: IntArray) -> "Examples":
+        firsts, of_row = one_per_example(bursts, codes)
         return cls(
             views=averaging(of_row) @ views,
-            codes=their_codes,
-            bursts=their_bursts,
-            counts=np.bincount(their_codes),
+            codes=codes[firsts],
+            bursts=bursts[firsts],
+            counts=np.bincount(codes[firsts]),
             of_row=of_row,
         )
 
@@ -64,8 +62,7 @@ class Examples:
 
     @property
     def balance(self) -> FloatArray:
-        """The weight per example with which all classes count alike."""
-        return self.counts.mean() / self.counts[self.codes]
+        return class_balance(self.codes)
 
     @property
     def weights(self) -> FloatArray:
@@ -78,38 +75,38 @@ class Examples:
 
 
 @dataclass
-class Fit:
+class RidgeFit:
     weights: FloatArray
     """Shape (n_view_columns + 1, n_classes); the last row is the intercept."""
     leave_one_out: FloatArray
     """Each example's scores, had its burst not been labelled."""
 
 
-def ridge_fit(examples: Examples, *, projection: FloatArray, penalty: float) -> Fit:
+def ridge_fit(examples: Examples, *, projection: FloatArray, penalty: float) -> RidgeFit:
     """Ridge regression from `examples.views @ projection` to one-hot labels."""
-    coefficients, leave_one_out = ridge(
-        features=np.column_stack([examples.views @ projection, np.ones(len(examples.codes))]),
-        targets=examples.targets,
-        weights=examples.weights,
-        groups=examples.bursts,
+    coefficients, leave_one_out = ridge_classifier(
+        examples.views @ projection,
+        codes=examples.codes,
+        bursts=examples.bursts,
         penalty=penalty,
+        weights=examples.weights,
     )
     coefficients = coefficients.astype(np.float32)
-    return Fit(np.vstack([projection @ coefficients[:-1], coefficients[-1]]), leave_one_out)
+    return RidgeFit(np.vstack([projection @ coefficients[:-1], coefficients[-1]]), leave_one_out)
 
 
-def smoothed_fit(examples: Examples, sample: Sample) -> Fit:
+def smoothed_fit(examples: Examples, sample: Sample) -> RidgeFit:
     """For classes that are the pool's clusters."""
     projection = sample.columns(smoothed=1, whitened=_WHITENED_SHARE, plain=_PLAIN_SHARE)
     return ridge_fit(examples, projection=projection, penalty=_SMOOTHED_PENALTY)
 
 
-def shrunk_fit(examples: Examples, sample: Sample) -> Fit:
+def shrunk_fit(examples: Examples, sample: Sample) -> RidgeFit:
     """For classes that differ by little beside what their scenes differ by."""
     return ridge_fit(examples, projection=sample.without_scenes, penalty=_SHRUNK_PENALTY)
 
 
-def plain_fit(examples: Examples, sample: Sample) -> Fit:
+def plain_fit(examples: Examples, sample: Sample) -> RidgeFit:
     """From the labelled rows alone."""
     return ridge_fit(examples, projection=sample.columns(plain=1), penalty=_PLAIN_PENALTY)
 
@@ -121,18 +118,18 @@ def cluster_sharing(examples: Examples) -> FloatArray:
     return closeness / closeness.sum(axis=0)
 
 
-def plain_within_clusters(fit: Fit, *, plain: Fit, sharing: FloatArray) -> Fit:
+def plain_within_clusters(fit: RidgeFit, *, plain: RidgeFit, sharing: FloatArray) -> RidgeFit:
     """Leaves classes that share a cluster, such as two framings of one subject, to `plain`.
 
     Smoothing has erased their difference.
     """
-    return Fit(
+    return RidgeFit(
         plain.weights + (fit.weights - plain.weights) @ sharing,
         plain.leave_one_out + (fit.leave_one_out - plain.leave_one_out) @ sharing,
     )
 
 
-def correlations(fit: Fit, examples: Examples) -> tuple[FloatArray, float]:
+def correlations(fit: RidgeFit, examples: Examples) -> tuple[FloatArray, float]:
     """Of leave-one-out scores with the labels: per class, and over all. 0 where there is no test.
 
     Squared error would favour whichever fit has the smaller scores, when classes are many.
@@ -146,7 +143,9 @@ def correlations(fit: Fit, examples: Examples) -> tuple[FloatArray, float]:
     return per_class, float(products.sum() / np.sqrt(of_scores.sum() * of_targets.sum() + 1e-12))
 
 
-def reliance(examples: Examples, *, smoothed: Fit, shrunk: Fit, evenness: float) -> FloatArray:
+def reliance(
+    examples: Examples, *, smoothed: RidgeFit, shrunk: RidgeFit, evenness: float
+) -> FloatArray:
     """Per class, from 0 to 1: how far its rows' neighbours can be trusted to be of that class.
 
     A class goes by its own leave-one-out answers and, since those are few, by all classes'.
@@ -158,8 +157,8 @@ def reliance(examples: Examples, *, smoothed: Fit, shrunk: Fit, evenness: float)
     return expit(_OWN_EVIDENCE * own + _JOINT_EVIDENCE * joint + _EVEN_POOL_LOG_ODDS * evenness)
 
 
-def model_average(*, smoothed: Fit, shrunk: Fit, reliance: FloatArray) -> Fit:
-    return Fit(
+def model_average(*, smoothed: RidgeFit, shrunk: RidgeFit, reliance: FloatArray) -> RidgeFit:
+    return RidgeFit(
         (shrunk.weights + reliance * (smoothed.weights - shrunk.weights)).astype(np.float32),
         shrunk.leave_one_out + reliance * (smoothed.leave_one_out - shrunk.leave_one_out),
     )

@@ -1,11 +1,11 @@
 """The shape of a pool, learned without any row's class: centre, whiten, smooth."""
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths, unit_rows
 from fewlabel.inference.geometry import Geometry, edge_weight
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+from fewlabel.neighbours.directions import main_directions
 from fewlabel.neighbours.graphs import averaging, edges, smooth
 from fewlabel.neighbours.search import neighbours
 
@@ -25,9 +25,8 @@ def learn_geometry(sample: FloatArray, is_labelled: BoolArray, n_classes: int | 
     """`sample` holds unit rows, `MAX_ANCHORS` at most."""
     n_classes = n_classes or 10
     width = min(int(np.clip(3 * n_classes, _MIN_WIDTH, _MAX_WIDTH)), *sample.shape)
-    # Without normalising between the passes, float32 would lose the weaker directions.
-    settings = {"n_iter": 2, "power_iteration_normalizer": "LU", "transpose": False}
-    basis = randomized_svd(sample, width, random_state=0, **settings)[2].T
+    basis = main_directions(sample, width, n_passes=2)
+
     bursts = find_bursts(sample @ basis, mean_pair_distance(sample))
     rows = unit_rows(averaging(bursts) @ sample)
     centre = _centre(rows @ basis, np.bincount(bursts, is_labelled) > 0)
@@ -59,7 +58,7 @@ def learn_geometry(sample: FloatArray, is_labelled: BoolArray, n_classes: int | 
         whitening=whitening,
         anchors=anchors.astype(np.float16),
         neighbour_distances=distances,
-        offers=(unscaled * scale[:, None]).astype(np.float16),
+        smoothed_anchors=(unscaled * scale[:, None]).astype(np.float16),
         reach=REACH_PER_ROUND[-1],
         one_sided=ONE_SIDED,
         rank_scale=_RANK_SCALE,

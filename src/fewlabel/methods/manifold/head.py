@@ -14,20 +14,18 @@ class Head:
     weights: FloatArray
     """Shape (n_view_columns + 1, n_classes); the last row is the intercept."""
     first_weights: FloatArray
-    """The same before self-training. `held_out` belongs to these."""
-    held_out: FloatArray
+    """The same before self-training. `leave_one_out` belongs to these."""
+    leave_one_out: FloatArray
     """Each labelled row's scores, had its burst not been labelled."""
-    held_out_plain: FloatArray
+    leave_one_out_plain: FloatArray
     """The same from the labelled rows alone."""
     reliance: FloatArray
     """Per class: from 0, where neighbours were found to share only a scene, to 1."""
 
 
-def fit_head(
-    labelled: FloatArray, *, codes: IntArray, bursts: IntArray, sample: Sample, n_classes: int
-) -> Head:
+def fit_head(labelled: FloatArray, *, codes: IntArray, bursts: IntArray, sample: Sample) -> Head:
     """`labelled` holds views, shape (n_labels, n_view_columns). Every class has a label."""
-    examples = fits.Examples.of(labelled, codes=codes, bursts=bursts, n_classes=n_classes)
+    examples = fits.Examples.of(labelled, codes=codes, bursts=bursts)
     plain = fits.plain_fit(examples, sample)
     sharing = fits.cluster_sharing(examples)
     smoothed, shrunk = (
@@ -50,8 +48,8 @@ def fit_head(
     return Head(
         weights=_shifted(trained, shift),
         first_weights=_shifted(first.weights, shift),
-        held_out=(first.leave_one_out + shift)[examples.of_row],
-        held_out_plain=plain.leave_one_out[examples.of_row],
+        leave_one_out=(first.leave_one_out + shift)[examples.of_row],
+        leave_one_out_plain=plain.leave_one_out[examples.of_row],
         reliance=reliance,
     )
 

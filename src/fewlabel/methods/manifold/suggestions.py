@@ -3,46 +3,26 @@
 from numbers import Integral
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.random import RandomState
 from scipy.special import entr
-from sklearn.utils import check_random_state
 
-from fewlabel.arrays import FloatArray, IntArray, blocks, checked, squared_lengths
+from fewlabel.arrays import FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.errors import FewLabelError
 from fewlabel.inference.geometry import split
 from fewlabel.inference.scorers import linear_scores
-from fewlabel.labels import UNLABELLED, encode_labels
+from fewlabel.labels import UNLABELLED
 from fewlabel.methods.manifold.head import fit_head
 from fewlabel.methods.manifold.pool import Pool
 from fewlabel.neighbours.search import nearest
 
 _N_RANDOM, _N_DOUBTFUL, _N_REMOTE, _N_LABELLED = 1500, 600, 300, 1000
-_KERNEL_SHARPNESS, _NOISE = 1.5, 0.15
-_MARGIN_SHARPNESS, _LEAST_DOUBT = 5, 0.02
+_RBF_GAMMA, _NOISE = 1.5, 0.15
+_MARGIN_INVERSE_TEMPERATURE, _LEAST_DOUBT = 5, 0.02
 _SEARCH_SHARES = 0.12, 0.7
-
-RandomState = int | np.random.RandomState | None
-
-
-def suggest(
-    X: ArrayLike, y: ArrayLike | None, n: int, random_state: RandomState = None
-) -> IntArray:
-    """Row numbers of the `n` unlabelled rows most worth labelling, the most useful first.
-
-    `y` is -1 for unlabelled rows, and may be all -1. A burst of near-duplicates gets one
-    suggestion while there are other rows to suggest. Where fewer than `n` rows are unlabelled,
-    all of them are returned.
-    """
-    require_count(n)
-    rows = checked(None, X, reset=True)
-    codes = np.full(len(rows), UNLABELLED) if y is None else encode_labels(y, len(rows))[1]
-    return suggest_among(
-        Pool.of(rows, codes), codes, np.flatnonzero(codes == UNLABELLED), n, random_state
-    )
 
 
 def suggest_among(
-    pool: Pool, codes: IntArray, open_rows: IntArray, n: int, random_state: RandomState
+    pool: Pool, codes: IntArray, open_rows: IntArray, n: int, rng: RandomState
 ) -> IntArray:
     doubt = np.ones(len(codes), np.float32)
     if codes.max() > 0:
@@ -52,10 +32,9 @@ def suggest_among(
             codes=codes[known],
             bursts=pool.bursts_among(known),
             sample=pool.sampled,
-            n_classes=codes.max() + 1,
         )
         doubt = doubt_from(pool, head.first_weights)
-    return choose(pool, codes, doubt, open_rows, n, random_state)
+    return choose(pool, codes, doubt, open_rows, n, rng)
 
 
 def require_count(n: int) -> None:
@@ -67,15 +46,15 @@ def doubt_from(pool: Pool, weights: FloatArray) -> FloatArray:
     """Near 1 where the best two classes tie, and near 0 where one is clearly ahead."""
     scores = (linear_scores(pool.views_of(block), weights) for block in blocks(*pool.views.shape))
     second, best = np.concatenate([np.partition(part, -2, axis=1)[:, -2:] for part in scores]).T
-    return np.exp(-_MARGIN_SHARPNESS * (best - second)) + _LEAST_DOUBT
+    return np.exp(-_MARGIN_INVERSE_TEMPERATURE * (best - second)) + _LEAST_DOUBT
 
 
 def choose(
-    pool: Pool, codes: IntArray, doubt: FloatArray, open_rows: IntArray, n: int, seed: RandomState
+    pool: Pool, codes: IntArray, doubt: FloatArray, open_rows: IntArray, n: int, rng: RandomState
 ) -> IntArray:
     """The best `n` of `open_rows`: mostly rows that settle doubt, and some that may be new."""
-    rng, known = check_random_state(seed), np.flatnonzero(codes != UNLABELLED)
-    shuffled, known = rng.permutation(open_rows), rng.permutation(known)
+    shuffled = rng.permutation(open_rows)
+    known = rng.permutation(np.flatnonzero(codes != UNLABELLED))
     by_doubt = shuffled[np.argsort(-doubt[shuffled], kind="stable")]
     remote = shuffled[np.argsort(-pool.remoteness[shuffled], kind="stable")[:_N_REMOTE]]
     sample = shuffled[: max(_N_RANDOM, min(2 * n, 4 * _N_RANDOM))]
@@ -105,7 +84,7 @@ def _search_share(given: IntArray) -> float:
 
 
 def _kernel(a: FloatArray, b: FloatArray) -> FloatArray:
-    return np.exp(_KERNEL_SHARPNESS * (a @ b.T - 1))
+    return np.exp(_RBF_GAMMA * (a @ b.T - 1))
 
 
 def _most_settling(rows: FloatArray, known: FloatArray, doubt: FloatArray, n: int) -> IntArray:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, blocks, squared_lengths
 from fewlabel.methods.prototypes.kernels import NONE, Nodes, keep_best_per_class, learn_rows
+from fewlabel.neighbours.directions import main_directions
 from fewlabel.threads import for_each
 
 _PROTOTYPES_PER_PRODUCT = 1024
@@ -104,7 +104,7 @@ class Forest:
         """
         centres = self.nodes.centre[: self.size]
         sample = centres[:: 1 + self.size // _BOUND_SAMPLE]
-        basis = randomized_svd(sample, _BOUND_WIDTH, n_iter=1, random_state=0)[2].T
+        basis = main_directions(sample, _BOUND_WIDTH, n_passes=1)
 
         def narrowed(vectors: FloatArray) -> FloatArray:
             main = vectors @ basis

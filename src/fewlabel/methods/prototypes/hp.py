@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from fewlabel.arrays import FloatArray, IntArray, checked_rows
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.errors import FewLabelError
+from fewlabel.estimator import PartlyLabelledClassifier, checked_rows, encode_labels
 from fewlabel.inference.classifier import Classifier
 from fewlabel.inference.scorers import NearestPrototype
-from fewlabel.labels import UNLABELLED, PartlyLabelledClassifier, encode_labels, require_two_classes
+from fewlabel.labels import UNLABELLED, require_two_classes
 from fewlabel.methods.prototypes.forest import Forest, halving_radii
 from fewlabel.methods.prototypes.kernels import NONE
 from fewlabel.methods.prototypes.self_training import Trace

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, unit_rows
-from fewlabel.calibration.ridge import RIDGE_SHARPNESS, ridge
+from fewlabel.calibration.ridge import RIDGE_INVERSE_TEMPERATURE, ridge, ridge_classifier
 from fewlabel.inference.scorers import linear_scores
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.prototypes.forest import Forest
@@ -17,6 +17,7 @@ from fewlabel.neighbours.sampling import sample_rows
 from fewlabel.neighbours.search import neighbours
 
 _MAX_ROWS, _N_NEIGHBOURS, _REACH, _N_STEPS = 10_000, 10, 0.8, 4
+_OPINION_PENALTY = 0.1
 _PENALTY, _GIVEN_WEIGHT, _STEP = 0.02, 10, 2.0
 
 
@@ -24,12 +25,14 @@ def second_opinion(X: FloatArray, codes: IntArray) -> tuple[IntArray, IntArray]:
     """A sample of rows, and their classes by ridge on the labels, averaged over neighbours."""
     known = np.flatnonzero(codes != UNLABELLED)
     rows, centre = sample_rows(X, codes != UNLABELLED, _MAX_ROWS), X[known].mean(axis=0)
-    features = np.column_stack([unit_rows(X[known] - centre), np.ones(len(known))])
-    targets, counts = np.eye(codes.max() + 1)[codes[known]], np.bincount(codes[known])
-    balance = counts.mean() / counts[codes[known]]
-    weights, _ = ridge(features, targets, balance, np.arange(len(known)), 0.1)
+    weights, _ = ridge_classifier(
+        unit_rows(X[known] - centre),
+        codes=codes[known],
+        bursts=np.arange(len(known)),
+        penalty=_OPINION_PENALTY,
+    )
     own = opinion = softmax(
-        RIDGE_SHARPNESS * linear_scores(unit_rows(X[rows] - centre), weights), axis=1
+        RIDGE_INVERSE_TEMPERATURE * linear_scores(unit_rows(X[rows] - centre), weights), axis=1
     )
     around = edges(neighbours(X[rows], _N_NEIGHBOURS)[0], 1 / _N_NEIGHBOURS)
     for _ in range(_N_STEPS):

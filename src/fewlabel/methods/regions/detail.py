@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, IntArray, unit_rows
-from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.ridge import ridge
+from fewlabel.arrays import FloatArray, IntArray, spread_of, unit_rows
+from fewlabel.calibration.leave_one_out import LeaveOneOut
+from fewlabel.calibration.ridge import ridge_classifier
 from fewlabel.labels import UNLABELLED
-from fewlabel.methods.regions.patch_pool import spread_of
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.search import neighbours
 
@@ -20,6 +19,7 @@ _FIXED_SCENES_BELOW = 0.12
 # Skill runs from 0 for guessing to 1. Curated sets have over 0.45 with three labels per class.
 _POOR_SKILL, _ENOUGH_SKILL, _LEAST_TESTS = 0.3, 0.95, 20
 _MAX_TESTS = 1000
+_PENALTY = 0.1
 # 672 patches take four times as long as the frame's 256, and gain 4 points on three field sets.
 _PATCHES, _PATCHES_OF_SMALL_IMAGES = 672, 400
 _LEAST_PIXELS, _PIXELS_WORTH_ALL = 160**2, 230**2
@@ -72,16 +72,14 @@ def _skill(frames: FloatArray, codes: IntArray, apart: float) -> float | None:
         return None
     known, bursts = np.unique(codes[rows], return_inverse=True)[1], find_bursts(frames[rows], apart)
     counts = np.bincount(known)
-    features = np.c_[(frames[rows] - frames.mean(axis=0)) / spread_of(frames), np.ones(len(rows))]
-    _, scores = ridge(
-        features, np.eye(len(counts))[known], counts.mean() / counts[known], bursts, 0.1
-    )
-    held_out = HeldOut(rows, known, bursts, scores)
-    votes = held_out.votes(held_out.testable & (counts[known] > 2))
+    features = (frames[rows] - frames.mean(axis=0)) / spread_of(frames)
+    _, scores = ridge_classifier(features, codes=known, bursts=bursts, penalty=_PENALTY)
+    leave_one_out = LeaveOneOut(rows, known, bursts, scores)
+    votes = leave_one_out.votes(leave_one_out.testable & (counts[known] > 2))
     if votes.sum() < _LEAST_TESTS or len(counts) < 2:
         return None
     tested = np.bincount(known, votes) > 0
     recall = np.mean(
-        np.bincount(known, votes * held_out.right)[tested] / np.bincount(known, votes)[tested]
+        np.bincount(known, votes * leave_one_out.right)[tested] / np.bincount(known, votes)[tested]
     )
     return float((recall - 1 / len(counts)) / (1 - 1 / len(counts)))

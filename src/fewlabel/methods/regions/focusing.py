@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.arithmetic import NUMPY
-from fewlabel.arrays import BoolArray, FloatArray, IntArray, squared_lengths, unit_rows
-from fewlabel.calibration.held_out import HeldOut
-from fewlabel.calibration.ridge import ridge
+from fewlabel.arrays import BoolArray, FloatArray, IntArray, spread_of, squared_lengths, unit_rows
+from fewlabel.calibration.leave_one_out import LeaveOneOut
+from fewlabel.calibration.ridge import class_balance, ridge_classifier
 from fewlabel.embedding.details import N_PATCHES, WIDTH, frames_in, unpack
+from fewlabel.inference.classifier import Adapter
 from fewlabel.inference.focus import Bank, Exemplars, Focus, Scaling, Seen, attended, strength_in
 from fewlabel.labels import UNLABELLED
-from fewlabel.methods.regions.patch_pool import PatchPool, in_blocks, spread_of
+from fewlabel.methods.regions.patch_pool import PatchPool, in_blocks
 from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
 from fewlabel.neighbours.sampling import thinned_by_class
 
 # Heat is in standard deviations over the pool's patches.
-_FIRST_ATTENTION, _ATTENTION, _EXEMPLAR_SHARPNESS = 2.0, 1.4, 0.5
+_FIRST_ATTENTION, _ATTENTION, _EXEMPLAR_INVERSE_TEMPERATURE = 2.0, 1.4, 0.5
 # Against the pool, against the background, toward the exemplars' mean, and toward the nearest.
 _HEAT_SHARES = (0.35, 0.35, 0.55, 0.35)
 _POOL_SHARE_WITH_ONE_CLASS = 0.25  # a defect that recurs is not odd in the pool
@@ -49,7 +50,8 @@ class Focused(NamedTuple):
     vectors: FloatArray
     """A labelled image's is made as if its burst had no label, so it is like any other's."""
     subjects: Subjects | None = None
-    focus: Focus | None = None
+    adapter: Adapter | None = None
+    """What makes such vectors for new images."""
 
 
 @dataclass
@@ -68,7 +70,7 @@ class _Labelled:
         return (self.bursts[:, None] != self.bursts[among]).astype(np.float32)
 
 
-def learn_focus(pool: PatchPool, codes: IntArray) -> Focused:
+def learn_focus(pool: PatchPool, codes: IntArray, known_background: int | None) -> Focused:
     """With no label, heat is oddness in the pool. With one class, that class is the background."""
     focus, n_classes = _unlearned(pool), codes.max() + 1
     labelled, left_out, background = _labelled_among(pool, codes, focus), [], 0
@@ -77,7 +79,12 @@ def learn_focus(pool: PatchPool, codes: IntArray) -> Focused:
         if n_classes > 1:
             scene = pool.scene_oddness(labelled.rows)
             seeds = (seeds + _standard(scene, scene)) / 2
-            background = _background_class(labelled, seeds, np.bincount(codes[codes != UNLABELLED]))
+            n_labels = np.bincount(codes[codes != UNLABELLED])
+            background = (
+                _background_class(labelled, seeds, n_labels)
+                if known_background is None
+                else known_background
+            )
         is_plain = labelled.codes == background
         is_kept = is_plain & (np.cumsum(is_plain) <= _MAX_BACKGROUND_IMAGES)
         bank = labelled.patches[is_kept].reshape(-1, WIDTH).astype(np.float16)
@@ -157,7 +164,7 @@ def _exemplars(labelled: _Labelled, among: BoolArray, seeds: FloatArray) -> Exem
         directions=np.ascontiguousarray(directions),
         lengths=np.sqrt(squared_lengths(subjects)),
         codes=labelled.codes[among],
-        sharpness=_EXEMPLAR_SHARPNESS / usual,
+        inverse_temperature=_EXEMPLAR_INVERSE_TEMPERATURE / usual,
     )
 
 
@@ -234,14 +241,14 @@ def _subject_trust(
 ) -> float:
     """By how well a linear fit on each tells the class of labels whose burst is left out."""
     rows, codes, bursts = labelled.rows, labelled.codes, labelled.bursts
-    counts = np.bincount(codes)
-    targets, balance = np.eye(len(counts))[codes], counts.mean() / counts[codes]
-    weights = balance * HeldOut(rows, codes, bursts, targets).testable
+    targets = np.eye(codes.max() + 1)[codes]
+    weights = class_balance(codes) * LeaveOneOut(rows, codes, bursts, targets).testable
 
     def margin(*parts: tuple[FloatArray, float]) -> float:
-        scaled = (_scaling(part, share).of(part[rows]) for part, share in parts)
-        features = np.column_stack([*scaled, np.ones(len(rows))])
-        _, scores = ridge(features, targets, balance, bursts, _RIDGE)
+        features = np.column_stack(
+            [_scaling(part, share).transform(part[rows]) for part, share in parts]
+        )
+        _, scores = ridge_classifier(features, codes=codes, bursts=bursts, penalty=_RIDGE)
         return float(weights @ ((scores * targets).sum(axis=1) - scores.mean(axis=1)))
 
     of_frame = margin((frame, 1))

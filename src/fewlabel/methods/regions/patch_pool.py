@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.arrays import FloatArray, IntArray, squared_lengths
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.embedding.details import N_PATCHES, WIDTH, Records, frames_in, unpack
 from fewlabel.inference.focus import Bank
 from fewlabel.neighbours.search import nearest
@@ -74,8 +74,3 @@ class PatchPool:
 
         found = in_blocks(np.arange(len(rows)), lambda part: [of(rows[i], alike[i]) for i in part])
         return np.concatenate(found).reshape(-1, N_PATCHES)
-
-
-def spread_of(rows: FloatArray) -> float:
-    """The root mean square distance from their mean."""
-    return float(np.sqrt(np.maximum(squared_lengths(rows - rows.mean(axis=0)).mean(), 1e-12)))

@@ -31,29 +31,32 @@ class TagFit(NamedTuple):
     """Each labelled row's scores, had its burst, or it alone, not been labelled."""
 
 
-class Lenses:
+class Projections:
     """Three ways to see the views: by clusters, by all main directions, and without the scenes."""
 
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
         self._whole = self._damped(sample.columns(smoothed=1, whitened=0.3, plain=0.5), 1e-9)
-        self._lenses = [
+        self._projections = [
             self._damped(sample.columns(smoothed=1), _WEAK_IN_SMOOTHED),
             self._damped(sample.columns(smoothed=1, whitened=0.3, plain=1), _WEAK_IN_ALL),
             self._damped(sample.without_scenes, 1e-9),
         ]
 
     @classmethod
-    def of(cls, sample: Sample) -> "Lenses":
+    def of(cls, sample: Sample) -> "Projections":
         """They take longer than a fit, and so are kept with the sample, as its moments are."""
-        if "lenses" not in vars(sample):
-            vars(sample)["lenses"] = cls(sample)
-        return vars(sample)["lenses"]
+        if "projections" not in vars(sample):
+            vars(sample)["projections"] = cls(sample)
+        return vars(sample)["projections"]
 
     def fit(self, views: FloatArray, marks: IntArray, bursts: IntArray) -> TagFit:
         """`marks` has shape (n_rows, n_tags), and each tag is known for some row."""
         centred, n_tags = views - self._sample.mean, marks.shape[1]
-        features = [np.c_[centred @ lens, np.full(len(views), _INTERCEPT)] for lens in self._lenses]
+        features = [
+            np.c_[centred @ projection, np.full(len(views), _INTERCEPT)]
+            for projection in self._projections
+        ]
         weights = np.zeros((views.shape[1] + 1, n_tags))
         left_out = np.zeros((2, *marks.shape))
         patterns, of_tag = np.unique(marks != UNKNOWN, axis=1, return_inverse=True)
@@ -73,10 +76,14 @@ class Lenses:
 
     def fit_to_pool(self, targets: FloatArray) -> FloatArray:
         """The weights that best give `targets`, which have a row per row of the sample."""
-        sample, lens, mean = self._sample, self._whole, targets.mean(axis=0)
-        gram = lens.T @ sample.covariance @ lens + _SELF_TRAINING_PENALTY * np.eye(lens.shape[1])
-        moments = lens.T @ (sample.views.T @ (targets - mean).astype(np.float32)) / len(targets)
-        return self._on_views(lens @ np.linalg.solve(gram, moments), mean)
+        sample, projection, mean = self._sample, self._whole, targets.mean(axis=0)
+        gram = projection.T @ sample.covariance @ projection + _SELF_TRAINING_PENALTY * np.eye(
+            projection.shape[1]
+        )
+        moments = (
+            projection.T @ (sample.views.T @ (targets - mean).astype(np.float32)) / len(targets)
+        )
+        return self._on_views(projection @ np.linalg.solve(gram, moments), mean)
 
     def _fits(
         self, features: list[FloatArray], targets: FloatArray, bursts: IntArray
@@ -85,13 +92,13 @@ class Lenses:
         # The mean must not give a left-out row's own tag away.
         others = mean + (mean - targets) / max(len(targets) - 1, 1)
         has_bursts = len(np.unique(bursts)) < len(bursts)
-        for lens, seen in zip(self._lenses, features, strict=True):
+        for projection, seen in zip(self._projections, features, strict=True):
             for penalty in _PENALTIES:
                 slopes, by_burst = ridge(seen, targets - mean, even, bursts, penalty)
                 by_row = (
                     ridge(seen, targets - mean, even, alone, penalty)[1] if has_bursts else by_burst
                 )
-                weights = self._on_views(lens @ slopes[:-1], mean + _INTERCEPT * slopes[-1])
+                weights = self._on_views(projection @ slopes[:-1], mean + _INTERCEPT * slopes[-1])
                 yield TagFit(weights, by_burst + others, by_row + others)
 
     def _on_views(self, slopes: FloatArray, at_centre: FloatArray) -> FloatArray:

@@ -25,7 +25,7 @@ _OF_BEST_SCORES, _BEST_SHARE = 0.4, 0.1
 # Holding the classes to equal sizes gains up to five points where they are so, and loses as many
 # elsewhere. The answers' log sizes spread by 0.2 to 0.4 in the first case, else by 0.4 to 0.7.
 _EVEN_WITHIN, _SPREAD_DOUBT = 0.5, 0.06
-_BALANCE, _SINKHORN_STEPS, _CROWDING_SHARPNESS = 0.8, 15, 3.0
+_BALANCE, _SINKHORN_STEPS, _DENSITY_GAMMA = 0.8, 15, 3.0
 
 
 @dataclass
@@ -65,7 +65,7 @@ def _best_scores(logits: FloatArray) -> FloatArray:
 def _sparseness(views: FloatArray) -> FloatArray:
     """A weight per row, with which a large cluster counts for little more than a small one."""
     smoothed = split(views)[0]
-    weights = 1 / np.exp(_CROWDING_SHARPNESS * (smoothed @ smoothed.T - 1)).sum(axis=1)
+    weights = 1 / np.exp(_DENSITY_GAMMA * (smoothed @ smoothed.T - 1)).sum(axis=1)
     return weights / weights.mean()
 
 

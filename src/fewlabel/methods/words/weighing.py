@@ -68,9 +68,9 @@ def weigh(
         weights, left_out[is_label] = fit.weights, fit.leave_one_out
 
     plain = np.zeros_like(left_out)
-    plain[examples.of_row] = without_words.held_out
+    plain[examples.of_row] = without_words.leave_one_out
     with_words, without = (
-        fits.correlations(fits.Fit(weights, scores[is_label]), labels)[1]
+        fits.correlations(fits.RidgeFit(weights, scores[is_label]), labels)[1]
         for scores in (left_out, plain)
     )
     share = expit(
@@ -91,8 +91,8 @@ def weigh(
     head = Head(
         weights=blend(trained, without_words.weights),
         first_weights=first,
-        held_out=blend(left_out[examples.of_row], without_words.held_out),
-        held_out_plain=without_words.held_out_plain,
+        leave_one_out=blend(left_out[examples.of_row], without_words.leave_one_out),
+        leave_one_out_plain=without_words.leave_one_out_plain,
         reliance=without_words.reliance,
     )
     return Weighed(head, trust)
@@ -117,7 +117,7 @@ def _trust(
 
 def _corrected(
     prior: FloatArray, trust: FloatArray, labels: fits.Examples, projection: FloatArray
-) -> fits.Fit:
+) -> fits.RidgeFit:
     """It has no intercept, by which a class's first label would raise it everywhere."""
     mean = prior * trust
     mean[-1] += (1 - trust) / len(trust)
@@ -128,4 +128,4 @@ def _corrected(
         labels.views @ projection, labels.targets - expected, weights, labels.bursts, penalty
     )
     mean[:-1] += projection @ coefficients
-    return fits.Fit(mean.astype(np.float32), expected + left_out)
+    return fits.RidgeFit(mean.astype(np.float32), expected + left_out)

@@ -55,7 +55,7 @@ def read_part(file: Path, columns: list[str] | None = None) -> Iterator[pa.Table
 
 
 @dataclass
-class Answering:
+class ShardLabeller:
     model: Model
     reader: Reader
 
@@ -74,11 +74,12 @@ class Answering:
         return read_part(part.file) if part.file else self._answers(part)
 
     def _answers(self, part: Part) -> Iterator[pa.Table]:
-        own, classes = _own_columns(part.shard), pa.array(self.model.classes, "string")
+        own = _own_columns(part.shard)
         for rows in self.reader.batches(part.shard, own):
             chances, novelty, flags = self.model.classifier.assess(vectors_in(rows))
             notes = part.notes.take(pc.index_in(rows[NAME], part.notes[NAME]))
-            predicted, is_given = classes.take(chances.argmax(axis=1)), notes["label"].is_valid()
+            predicted = pa.array(self.model.decision.labels(chances, novelty), "string")
+            is_given = notes["label"].is_valid()
             confidence = chances.max(axis=1) * (1 if self.model.is_calibrated else np.nan)
             flags = pc.if_else(is_given, notes["flag"], pa.array(flags, "string"))
             columns = (

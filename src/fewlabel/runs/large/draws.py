@@ -47,7 +47,7 @@ class ShardedDraws(Draws):
         return base64.b64encode(record.tobytes()).decode() if new else ""
 
     @property
-    def can_be_drawn(self) -> BoolArray:
+    def in_sampling_frame(self) -> BoolArray:
         """Rows that were picked for being rare or doubtful would stand for too many."""
         if not self.sampling.share_set_aside:
             return self.is_open
@@ -72,7 +72,7 @@ class ShardedDraws(Draws):
         self, probabilities: FloatArray, novelty: FloatArray, calibration: Calibration
     ) -> Tallies:
         """Scaled up from the rows that can be drawn, for the page, which cannot wait for a map."""
-        rows = np.flatnonzero(self.can_be_drawn)
+        rows = np.flatnonzero(self.in_sampling_frame)
         cohorts, n = self.cohorts[rows], len(self.cohort_sizes)
         sampled = tally_of(probabilities[rows], novelty[rows], calibration, cohorts, n)
         n_open = self.cohort_sizes - np.bincount(self.cohorts[~self.is_open], minlength=n)

@@ -47,7 +47,7 @@ def _key(part: Part, model_digest: str) -> str:
 
 def _index(result: ShardedResult, files: list[Path], held: Holdings) -> Index:
     sample, source, cross_fitted = result.sample, result.source, {}
-    if sample.evidence and sample.held_out:
+    if sample.evidence and sample.leave_one_out:
         tested = [
             sample.file_names[r] for r in np.flatnonzero(sample.evidence.audit.labels_to_test)
         ]

@@ -22,7 +22,7 @@ from fewlabel.inference.classifier import Classifier, Flag
 from fewlabel.inference.model import Model
 from fewlabel.runs.counting import WHOLE_POOL
 from fewlabel.runs.explanations import Explanation
-from fewlabel.runs.large.answering import NOTES, PROBABILITIES, Answering, Part
+from fewlabel.runs.large.answering import NOTES, PROBABILITIES, Part, ShardLabeller
 from fewlabel.runs.large.draws import ShardedDraws
 from fewlabel.runs.large.source import ShardedSource
 from fewlabel.runs.large.totals import Tallying, Totals
@@ -87,7 +87,7 @@ class ShardedResult:
 
     def batches(self) -> Iterator[pa.Table]:
         """The rows of `labels.parquet`, a few thousand at a time."""
-        return chain.from_iterable(map(self._answering.rows, self.parts()))
+        return chain.from_iterable(map(self._labeller.rows, self.parts()))
 
     def to_pandas(self) -> Any:
         tables = (rows.drop_columns(PROBABILITIES) for rows in self.batches())
@@ -190,8 +190,8 @@ class ShardedResult:
             novelty=np.r_[sample.novelty, answers.novelty],
             flags=np.r_[sample.flags, answers.flags],
             fitted_rows=renumbered(sample.fitted_rows),
-            held_out=sample.held_out
-            and replace(sample.held_out, rows=renumbered(sample.held_out.rows)),
+            leave_one_out=sample.leave_one_out
+            and replace(sample.leave_one_out, rows=renumbered(sample.leave_one_out.rows)),
         )
         longer.groups = np.r_[sample.groups, np.full(len(rows), NO_GROUP)]
         longer.originals = np.r_[sample.originals, np.full(len(rows), -1)]
@@ -201,8 +201,8 @@ class ShardedResult:
         return np.concatenate([rows[title].to_numpy() for rows in self.batches()])
 
     @cached_property
-    def _answering(self) -> Answering:
-        return Answering(self.model, self.source.store.reader)
+    def _labeller(self) -> ShardLabeller:
+        return ShardLabeller(self.model, self.source.store.reader)
 
     @cached_property
     def _notes(self) -> dict[int, pa.Table]:
@@ -225,7 +225,7 @@ class ShardedResult:
         labelled = [name for name in self.sample.given.labels if name in self.source.rows]
         tallying = Tallying(self.model.classifier.calibration, len(self.classes), labelled)
         cohorts = [self.draws.cohort_of_shard[key] for key in self.shard_keys]
-        work, totals = partial(_label, self._answering, tallying, cohorts), Totals()
+        work, totals = partial(_label, self._labeller, tallying, cohorts), Totals()
         for one in self.source.store.workers.map("Labelling", work, parts):
             totals.add(one, tallying)
         return totals
@@ -243,7 +243,7 @@ class ShardedResult:
             summary["classes"][name]["predicted"] = totals.predicted[code]
         summary |= {
             "images": str(self.source.place),
-            "n_predicted": totals.predicted.total(),
+            "n_predicted": totals.n_predicted,
             "n_skipped": self.source.n_skipped,
             "n_copies": 0,
             "flags": {flag.value: totals.flags[flag.value] for flag in Flag},
@@ -255,8 +255,8 @@ class ShardedResult:
         return sample
 
 
-def _label(answering: Answering, tallying: Tallying, cohorts: list[int], part: Part) -> Totals:
-    return tallying.of(answering.rows(part), cohorts[part.shard.number])
+def _label(labeller: ShardLabeller, tallying: Tallying, cohorts: list[int], part: Part) -> Totals:
+    return tallying.of(labeller.rows(part), cohorts[part.shard.number])
 
 
 def _nearest_in(

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 
 from fewlabel.embedding.backbones import recipe_for
+from fewlabel.embedding.cache import with_cache
 from fewlabel.embedding.options import EmbeddingOptions
-from fewlabel.embedding.pipeline import with_cache
 from fewlabel.errors import FewLabelError
 from fewlabel.files.folders import find_images
 from fewlabel.files.images import AnyImage, UnreadableImage

@@ -27,6 +27,8 @@ class Totals:
     tallies: dict[tuple[int, str], FloatArray] = field(default_factory=dict)
     """Of the unlabelled rows, by cohort and group."""
     predicted: Counter[int] = field(default_factory=Counter)
+    n_predicted: int = 0
+    """With one class, the novel rows are among these, and not among those above."""
     flags: Counter[str] = field(default_factory=Counter)
     groups: set[str] = field(default_factory=set)
     named: list[pa.Table] = field(default_factory=list)
@@ -38,6 +40,7 @@ class Totals:
         for key, tally in other.tallies.items():
             self.tallies[key] = self.tallies.get(key, 0) + tally
         self.predicted += other.predicted
+        self.n_predicted += other.n_predicted
         self.flags += other.flags
         self.groups |= other.groups
         require_countable(tallying.by, len(self.groups), tallying.n_classes)
@@ -87,7 +90,8 @@ class Tallying:
         is_open = ~among(rows[NAME], self.labelled).to_numpy()
         chances = vectors_in(rows, PROBABILITIES)[is_open]
         novelty, answers = rows[ODDNESS].to_numpy()[is_open], chances.argmax(axis=1)
-        totals.predicted.update(answers.tolist())
+        totals.predicted.update(answers[(novelty <= 1) | (self.n_classes > 1)].tolist())
+        totals.n_predicted = len(answers)
         if isinstance(self.calibration, Calibration):
             numbers = groups.indices.to_numpy()[is_open]
             tallies = tally_of(chances, novelty, self.calibration, numbers, len(titles))

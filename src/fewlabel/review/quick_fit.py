@@ -25,7 +25,7 @@ _SKETCH_WIDTH, _SHORTLIST = 64, 600
 
 
 @dataclass
-class Scene:
+class EmbeddedSoFar:
     """The images that are embedded so far. The pool's rows are theirs, and then the teachers'."""
 
     pool: Pool
@@ -56,8 +56,8 @@ class Scene:
 
 
 @dataclass
-class Outlook:
-    """Arrays have a row per image of the scene; `images` holds those images' numbers."""
+class QuickFit:
+    """Arrays have a row per image of `EmbeddedSoFar`; `images` holds those images' numbers."""
 
     images: IntArray = field(default_factory=lambda: np.empty(0, int))
     suggested: list[int] = field(default_factory=list)
@@ -90,22 +90,35 @@ class Outlook:
         return rows, self.probabilities[rows, column]
 
 
-def look_out(scene: Scene, given: GivenLabels, teachers: Teachers, resting: set[str]) -> Outlook:
+def fit_quickly(
+    so_far: EmbeddedSoFar, given: GivenLabels, teachers: Teachers, resting: set[str]
+) -> QuickFit:
     """`resting` images were skipped lately, and are asked for only when no other is left."""
-    pool, names, n = scene.pool, scene.embedded.file_names, len(scene.images)
+    pool, names, n = so_far.pool, so_far.embedded.file_names, len(so_far.images)
     labels, y = encode(given, names, teachers)
-    outlook, doubt = Outlook(scene.images), np.ones(len(y), np.float32)
+    quick_fit, doubt = QuickFit(so_far.images), np.ones(len(y), np.float32)
     is_open = np.array([name not in given.labels for name in names])
     if (task := task_for(given.scheme, labels, teachers.hints(labels))).can_guess():
-        guesses = task.guess(pool, scene.subjects, y, model_led_among(given, names, teachers))
-        decision, chances, doubt = guesses.decision, guesses.probabilities[:n], guesses.doubt
-        outlook.decision, outlook.probabilities = decision, chances
-        outlook.chosen, outlook.confidence = decision.chosen(chances), decision.confidence(chances)
-        outlook.flags, outlook.find_groups = guesses.flags[:n], lambda: guesses.find_groups()[:n]
-        counts = outlook.chosen[is_open].sum(axis=0).tolist()
-        outlook.predicted_counts = dict(zip(decision.classes, counts, strict=True))
+        guesses = task.guess(pool, so_far.subjects, y, model_led_among(given, names, teachers))
+        decision, chances, doubt = (
+            guesses.decision,
+            guesses.assessed.probabilities[:n],
+            guesses.doubt,
+        )
+        quick_fit.decision, quick_fit.probabilities = decision, chances
+        quick_fit.chosen, quick_fit.confidence = (
+            decision.chosen(chances),
+            decision.confidence(chances),
+        )
+        quick_fit.flags, quick_fit.find_groups = (
+            guesses.assessed.flags[:n],
+            lambda: guesses.find_groups()[:n],
+        )
+        counts = quick_fit.chosen[is_open].sum(axis=0).tolist()
+        quick_fit.predicted_counts = dict(zip(decision.classes, counts, strict=True))
     is_fresh = is_open & [name not in resting for name in names] if resting else is_open
     rows = np.flatnonzero(is_fresh if is_fresh.any() else is_open)
-    chosen = choose(pool, y, doubt, rows, QUEUE_LENGTH, len(given.labels) + len(resting))
-    outlook.suggested = scene.images[chosen].tolist()
-    return outlook
+    rng = np.random.RandomState(len(given.labels) + len(resting))
+    chosen = choose(pool, y, doubt, rows, QUEUE_LENGTH, rng)
+    quick_fit.suggested = so_far.images[chosen].tolist()
+    return quick_fit
