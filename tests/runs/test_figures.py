@@ -54,6 +54,15 @@ def test_a_skipped_image_is_not_drawn_again(tmp_path):
     assert not {*one.run.ask(80, "measure")} & {*asked}
 
 
+def test_a_later_audit_makes_no_skips_of_a_draw_that_was_never_begun(tmp_path):
+    one = Sitting(tmp_path, [100, 100], 3.5)
+    abandoned, audited = one.run.ask(60, "random"), one.run.ask(60, "measure")
+    assert {*abandoned} & {*audited}
+    one.answer(audited)
+    audit = one.run.fit().summary["audit"]
+    assert (audit["n_answered"], audit["n_skipped"]) == (60, 0)
+
+
 def test_an_audit_measures_and_skips_and_added_images_show(tmp_path):
     one = Sitting(tmp_path, [700, 350, 150], 3.5, n_present=900)
     assert not one.run.fit().accuracy.measured

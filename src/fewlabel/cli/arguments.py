@@ -309,7 +309,9 @@ def build_parser() -> argparse.ArgumentParser:
     counts = command("counts", "count each class, corrected for the model's errors, with ranges")
     counts.add_argument("run", type=Path, metavar="RUN", help="the --out of label or predict")
     counts.add_argument(
-        "--by", metavar="WHAT", help="folder, day, or the title of a column of yours"
+        "--by",
+        metavar="WHAT",
+        help="top-folder (site in site/month/), folder, day, or the title of a column of yours",
     )
     counts.add_argument(
         "-o",

@@ -34,8 +34,19 @@ def _embedding_words(options: dict[str, Any]) -> list[object]:
 
 
 def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None:
-    table = run / summary["table"]["file"]
-    terminal.say("", f"Labelled {counted(summary['n_predicted'], 'image')}: {table}", style="bold")
+    if n_predicted := summary["n_predicted"]:
+        table = run / summary["table"]["file"]
+        terminal.say("", f"Labelled {counted(n_predicted, 'image')}: {table}", style="bold")
+        _say_classes(terminal, summary, run)
+    else:
+        terminal.say("", f"Every image had a label. The model is in {run}", style="bold")
+    terminal.say("", *wording.findings(summary), *wording.flag_sentences(summary))
+    terminal.say(f"To see the pictures, open {run / 'report.html'}")
+    if summary["n_skipped"]:
+        terminal.say(f"Skipped {counted(summary['n_skipped'], 'file')}: {run / 'skipped.csv'}")
+
+
+def _say_classes(terminal: Terminal, summary: dict[str, Any], run: Path) -> None:
     classes = summary["classes"]
     weakest = wording.weakest_first(summary)[:_CLASSES_SHOWN]
     rows = [
@@ -53,14 +64,6 @@ def _say_summary(terminal: Terminal, summary: dict[str, Any], run: Path) -> None
     terminal.table([noun, "given", "predicted", "recall", "precision"], rows)
     if len(classes) > len(rows):
         terminal.say(f"  These are the weakest. All {len(classes)} are in {run / 'summary.json'}.")
-    terminal.say(
-        "",
-        *wording.findings(summary),
-        *wording.flag_sentences(summary),
-    )
-    terminal.say(f"To see the pictures, open {run / 'report.html'}")
-    if summary["n_skipped"]:
-        terminal.say(f"Skipped {counted(summary['n_skipped'], 'file')}: {run / 'skipped.csv'}")
 
 
 def label(terminal: Terminal, images: Path, out: Path, **options: Any) -> Any:

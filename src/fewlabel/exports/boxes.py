@@ -11,7 +11,7 @@ from fewlabel.exports.stored_run import StoredRun
 from fewlabel.files.given import GivenLabels
 from fewlabel.files.kinds import VIDEO_SUFFIXES
 from fewlabel.inference.model import Model
-from fewlabel.runs.heat import heat_map
+from fewlabel.runs.heat import heat_maps
 from fewlabel.runs.predicting import predict
 from fewlabel.runs.source import PathLike, Source
 
@@ -54,7 +54,8 @@ def find_boxes(
     source = Source(run.images, list(labels), progress=run.progress)
     result = predict(model, source, weights=weights, progress=run.progress)
     result, boxes = replace(result, given=GivenLabels(labels=labels)), {}
-    for row, name in enumerate(result.file_names):
-        boxes[name] = box_around_peak(heat_map(result, row))
+    heats = heat_maps(result, range(len(result.file_names)))
+    for name, heat in zip(result.file_names, heats, strict=True):
+        boxes[name] = box_around_peak(heat)
         run.progress.advance("Drawing boxes", len(boxes), len(names))
     return boxes

@@ -1,5 +1,6 @@
 """What `fewlabel export` does."""
 
+import os
 from pathlib import Path
 
 from fewlabel.embedding.options import EmbeddingOptions
@@ -72,6 +73,13 @@ def export(
         raise FewLabelError("--weights goes with --to onnx or megadetector. Leave it out.")
     if empty is not None and to not in ("megadetector", "camtrap-dp"):
         raise FewLabelError("--empty goes with --to megadetector or camtrap-dp. Leave it out.")
+    is_in_memory = not isinstance(images, str | os.PathLike | None)
+    has_no_place = images is None and run_folder.read_summary(run).get("has_place") is False
+    if is_in_memory or (has_no_place and to not in ("xlsx", "parquet", "onnx")):
+        raise FewLabelError(
+            'Images that Python handed over lie in no folder. Export "parquet" or "xlsx" without '
+            "them, or add the result's `labels` to your dataset as a column."
+        )
     if source := images or (run.is_dir() and read_manifest(run).find_images(run)):
         require_outside(Path(source), out)
     if to == "onnx":

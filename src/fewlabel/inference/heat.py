@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 from scipy.ndimage import gaussian_filter
 
-from fewlabel.arrays import FloatArray
+from fewlabel.arrays import FloatArray, IntArray
 from fewlabel.embedding.details import Records, places_in
 from fewlabel.inference.focus import Focus
 
@@ -17,13 +17,17 @@ def blurred(cells: FloatArray) -> FloatArray:
     return gaussian_filter(cells, _BLUR)
 
 
-def heat_of(focus: Focus, record: Records, grid: tuple[int, int], code: int | None) -> FloatArray:
-    """Of one image in fine detail: for the class `code`, or for any subject."""
-    weights = np.ones(1, np.float32)
-    if focus.exemplars and (is_own := focus.exemplars.codes == code).any():
-        weights = np.where(is_own, 1, _OTHER_CLASSES_SHARE).astype(np.float32)
-    [heat] = focus.see(record[None], exemplar_weights=weights).heat
-    return blurred(heat[places_in(record, grid)])
+def heat_of(
+    focus: Focus, records: Records, grid: tuple[int, int], codes: IntArray
+) -> list[FloatArray]:
+    """Of images in fine detail: each for its class in `codes`, or with -1 for any subject."""
+    weights = np.ones((len(records), 1), np.float32)
+    if focus.exemplars:
+        is_own = focus.exemplars.codes == codes[:, None]
+        counts_fully = is_own | ~is_own.any(axis=1, keepdims=True)
+        weights = np.where(counts_fully, 1, _OTHER_CLASSES_SHARE).astype(np.float32)
+    heats = focus.see(records, exemplar_weights=weights[:, None]).heat
+    return [blurred(heat[places_in(one, grid)]) for one, heat in zip(records, heats, strict=True)]
 
 
 def own_range(heat: FloatArray) -> tuple[float, float]:

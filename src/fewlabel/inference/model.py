@@ -1,5 +1,6 @@
 """What a run leaves for next month's images."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -138,15 +139,15 @@ class Model:
         is_plain = answer.label == self.background
         return tinted(picture, np.zeros_like(heat) if is_plain else heat, *own_range(heat), size)
 
-    def heat(self, record: NDArray[Any], label: str) -> FloatArray:
-        """`where`, for an image that is embedded already, and for any label."""
+    def heat(self, records: NDArray[Any], labels: Iterable[str]) -> list[FloatArray]:
+        """`where`, for images that are embedded already, and for any labels."""
         from fewlabel.inference.heat import heat_of  # SciPy would slow every camera's start
 
         focus, grid = self.focus, self.require_recipe().grid
         assert focus is not None
         assert grid is not None
-        has_own = label in self.classes and self.thresholds is None
-        return heat_of(focus, record, grid, self.classes.index(label) if has_own else None)
+        codes = {name: code for code, name in enumerate(self.classes) if self.thresholds is None}
+        return heat_of(focus, records, grid, np.array([codes.get(label, -1) for label in labels]))
 
     def _look(self, image: Any) -> tuple[Answer, FloatArray]:
         if not self.focus:
@@ -155,7 +156,7 @@ class Model:
             )
         records = self._vectors([image])
         answer = self._answer(self.classifier.assess(records))
-        return answer, self.heat(records[0], answer.label)
+        return answer, self.heat(records, [answer.label])[0]
 
     def _answer(self, of_one: Assessment) -> Answer:
         chances, novelty, [flag] = of_one

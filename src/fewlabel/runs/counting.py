@@ -150,13 +150,15 @@ def _groups(by: str | None, scores: dict[str, Any], records: list[Record | None]
         return [(r and r.own_cells.get(title, "").strip()) or NO_GROUP for r in records]
     if by == "folder":
         return [str(PurePosixPath(name).parent) for name in names]
+    if by == "top-folder":
+        return [name.partition("/")[0] if "/" in name else "." for name in names]
     if by == "day":
         if TAKEN not in scores:
             raise FewLabelError(
                 "No image says when it was taken. Add a column of days to labels.csv."
             )
         return [time[:10] or NO_GROUP for time in scores[TAKEN].astype(str).tolist()]
-    choices = some_of(["folder", "day", *titles.values()], 8)
+    choices = some_of(["top-folder", "folder", "day", *titles.values()], 8)
     raise FewLabelError(
         f'The run has no column "{by}". Add it to labels.csv, or choose from {choices}.'
     )

@@ -181,6 +181,8 @@ class Draws:
         for ask in reversed([ask for ask in self.history.asks if ask.picked in DRAWN]):
             rows = self.rows_of(ask)
             end = 1 + int(np.flatnonzero((rows >= 0) & is_met[rows]).max(initial=-1))
+            # An answer to this draw says nothing of how far the person got with an abandoned one.
+            is_met[rows[rows >= 0]] = False
             if ask.is_whole:
                 end = 0 if is_waiting[rows[rows >= 0]].any() else len(rows)
             if ask.picked == Picked.AUDIT:  # its rest is asked for before any later audit

@@ -204,13 +204,15 @@ class Holdings:
         """A run that has had no labels from anywhere else takes its subfolders for classes."""
         if self.ledger.first_heard.keys() - {OLD_PAGE}:
             return
-        if len(labels_from_folders(self.source.names, self._class_level()).learnable()) == len(
-            self.source.names
-        ):
+        labels = labels_from_folders(self.source.names, self._class_level()).learnable()
+        # A folder of good parts alone is no date or site: it makes a model that finds the others.
+        is_all_plain = all(map(shows_no_subject, {*labels.values()}))
+        if len(labels) == len(self.source.names) and not is_all_plain:
             raise FewLabelError(
                 "Nothing is left to label: every image is in a subfolder, and so counts as "
-                "labelled. Put the others in unlabelled/. If the subfolders are no classes, give "
-                "--labels, or --no-labels to `review` or `suggest` (class_folders=False in Python)."
+                f"labelled. Put the others in unlabelled/, or add --labels {self.source} to check "
+                "these labels and make a model. If the subfolders are no classes, give --labels a "
+                "table, or --no-labels to `review` or `suggest` (class_folders=False in Python)."
             )
         self.give_folders()
 

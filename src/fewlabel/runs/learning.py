@@ -52,8 +52,8 @@ def require_labelled_classes(classes: list[str], fewest: int) -> None:
     if not classes:
         raise FewLabelError(
             "No image has a label. Give a table with --labels, or move a few images into a "
-            "subfolder per class, or name the classes with --classes. `fewlabel suggest` lists the "
-            "best images to start with."
+            "subfolder per class (good/ alone will do), or name the classes with --classes. "
+            "`fewlabel suggest` lists the best images to start with."
         )
     if len(classes) < fewest:
         raise FewLabelError(

@@ -106,7 +106,9 @@ def _section(result: Result, code: int, name: str, rng: np.random.Generator) -> 
     if result.forest:
         forest, positions, owner = result.forest, result.positions(rows), code
     else:  # other methods have no prototypes, so Algorithm 1 is run on the class as it came out
-        positions, owner = unit_rows(result.vectors_of(rows)), 0
+        # Focusing the rows again would take longer than all the rest of the report.
+        seen = result.positions(rows) if result.model.focus else result.vectors_of(rows)
+        positions, owner = unit_rows(seen), 0
         spread = max(mean_pair_distance(positions), 1e-6)
         forest = Forest.empty(np.array([4, 0.7 * spread, 0.5 * spread]), positions.shape[1])
         forest.renumber_classes(np.empty(0, int), 1)

@@ -15,7 +15,7 @@ from fewlabel.files.kinds import looks_like_image
 from fewlabel.files.label_table import GIVEN, PREDICTED, TAKEN
 from fewlabel.report.wording import weakest_first
 from fewlabel.runs.explanations import Explanation, explain
-from fewlabel.runs.heat import heat_map
+from fewlabel.runs.heat import heat_maps
 from fewlabel.runs.labelled_pool import LabelledPool
 from fewlabel.runs.thumbnails import Thumbnails
 
@@ -84,6 +84,12 @@ class Result(LabelledPool):
         """The share of each label's images that are of its class, given ones included."""
         return self.evidence.per_class(self.evidence.overall.precision) if self.evidence else {}
 
+    @property
+    def tags(self) -> list[list[str]]:
+        """Each image's tags as a list, given or else predicted: a column for a dataset."""
+        names = np.array(self.classes, object)
+        return [names[row].tolist() for row in self.membership]
+
     def explain(self, file_name: str) -> Explanation:
         """Why an image got its label."""
         return explain(self, [self.row_of(file_name)], self.thumbnails)[0]
@@ -94,7 +100,7 @@ class Result(LabelledPool):
         For the background class it shows the strongest evidence for any other, and with one class,
         oddness.
         """
-        return heat_map(self, self.row_of(file_name))
+        return next(heat_maps(self, [self.row_of(file_name)]))
 
     def similar(self, file_name: str, n: int = 10) -> list[str]:
         """The names of the `n` images that are most like this one, as the method sees them.

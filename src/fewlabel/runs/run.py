@@ -107,7 +107,8 @@ class Run:
     def counts(self, by: str | None = None) -> "dict[str, dict[str, Estimate]]":
         """Each class's count in each group, from the result that was last written.
 
-        `by` is "folder", "day" or a column of your own. Without it there is one group, "all".
+        `by` is "top-folder", "folder", "day" or a column of your own. Without it the one group is
+        "all".
         """
         from fewlabel.runs.counting import count
 

@@ -13,7 +13,7 @@ from fewlabel.arithmetic import NUMPY
 from fewlabel.arrays import BoolArray, FloatArray, IntArray, spread_of, squared_lengths, unit_rows
 from fewlabel.calibration.leave_one_out import LeaveOneOut
 from fewlabel.calibration.ridge import class_balance, ridge_classifier
-from fewlabel.embedding.details import N_PATCHES, WIDTH, frames_in, unpack
+from fewlabel.embedding.details import WIDTH, frames_in, unpack
 from fewlabel.inference.classifier import Adapter
 from fewlabel.inference.focus import Bank, Exemplars, Focus, Scaling, Seen, attended, strength_in
 from fewlabel.labels import UNLABELLED
@@ -74,28 +74,29 @@ def learn_focus(pool: PatchPool, codes: IntArray, known_background: int | None) 
     """With no label, heat is oddness in the pool. With one class, that class is the background."""
     focus, n_classes = _unlearned(pool), codes.max() + 1
     labelled, left_out, background = _labelled_among(pool, codes, focus), [], 0
+    plain_images = labelled.rows[:0]
     if n_classes:
         seeds = _standard(pool.oddness[labelled.rows], pool.oddness)
         if n_classes > 1:
             scene = pool.scene_oddness(labelled.rows)
             seeds = (seeds + _standard(scene, scene)) / 2
-            n_labels = np.bincount(codes[codes != UNLABELLED])
-            background = (
-                _background_class(labelled, seeds, n_labels)
-                if known_background is None
-                else known_background
-            )
+            if known_background is None:
+                n_labels = np.bincount(codes[codes != UNLABELLED])
+                known_background = _background_class(pool, labelled, seeds, n_labels)
+            background = known_background
         is_plain = labelled.codes == background
         is_kept = is_plain & (np.cumsum(is_plain) <= _MAX_BACKGROUND_IMAGES)
+        pool.keep_likeness_to(plain_images := labelled.rows[is_kept])
         bank = labelled.patches[is_kept].reshape(-1, WIDTH).astype(np.float16)
         focus.background = Bank(bank, np.ones(1, np.float32))
-        left_out = [_oddness_against(labelled, is_kept, labelled.apart(is_kept))]
+        left_out = [_oddness_against(pool, labelled, is_kept, labelled.apart(is_kept))]
         if n_classes > 1:
             seeds = (seeds + _standard(left_out[0], left_out[0])) / 2
             focus.exemplars = _exemplars(labelled, ~is_plain, seeds)
             apart = labelled.apart(~is_plain)[:, None]
             left_out += focus.exemplars.evidence(labelled.whitened, weights=apart)
-    subject, frame, strength = _applied(focus, pool, labelled, left_out, n_classes == 1)
+
+    subject, frame, strength = _applied(focus, pool, labelled, left_out, plain_images)
     trust = _subject_trust(labelled, subject, frame, strength) if n_classes > 1 else 1.0
     subject_share, frame_share = (
         np.interp(trust, [0, 1], ends) for ends in _SUBJECT_AND_FRAME_SHARES
@@ -139,14 +140,16 @@ def _standard(values: FloatArray, among: FloatArray) -> FloatArray:
     return (values - among.mean()) / max(float(among.std()), 1e-6)
 
 
-def _oddness_against(labelled: _Labelled, is_kept: BoolArray, apart: NDArray[Any]) -> FloatArray:
+def _oddness_against(
+    pool: PatchPool, labelled: _Labelled, is_kept: BoolArray, apart: NDArray[Any]
+) -> FloatArray:
     """Of each image's patches, against the kept images that are `apart` from it, or else all."""
-    bank = labelled.patches[is_kept].reshape(-1, WIDTH)
+    likeness = pool.likeness_to(labelled.rows[is_kept])
     apart[~apart.any(axis=1)] = 1
 
-    def of(rows: IntArray) -> FloatArray:
-        likeness = (labelled.patches[rows] @ bank.T).reshape(len(rows), N_PATCHES, -1, N_PATCHES)
-        return 2 - 2 * np.where(apart[rows, None], likeness.max(axis=3), -1).max(axis=2)
+    def of(places: IntArray) -> FloatArray:
+        counted = np.where(apart[places].T[..., None], likeness(labelled.rows[places]), -1)
+        return 2 - 2 * counted.max(axis=0)
 
     return np.concatenate(in_blocks(np.arange(len(labelled.rows)), of))
 
@@ -168,7 +171,9 @@ def _exemplars(labelled: _Labelled, among: BoolArray, seeds: FloatArray) -> Exem
     )
 
 
-def _background_class(labelled: _Labelled, seeds: FloatArray, n_labels: IntArray) -> int:
+def _background_class(
+    pool: PatchPool, labelled: _Labelled, seeds: FloatArray, n_labels: IntArray
+) -> int:
     """The class whose images show least of a subject, which its others share, in most scenes."""
     codes, everyone = labelled.codes, np.ones(len(labelled.codes), bool)
     exemplars, apart = _exemplars(labelled, everyone, seeds), labelled.apart(everyone)
@@ -184,7 +189,7 @@ def _background_class(labelled: _Labelled, seeds: FloatArray, n_labels: IntArray
     of_own = strength(exemplars.evidence(labelled.whitened, weights=own_class[:, None])[0])
     # Every class's images show the background too, so its patches are found in the others.
     is_kept = np.arange(len(codes)) < _MAX_BACKGROUND_IMAGES
-    unshared = strength(_oddness_against(labelled, is_kept, codes[:, None] != codes[is_kept]))
+    unshared = strength(_oddness_against(pool, labelled, is_kept, codes[:, None] != codes[is_kept]))
     classes = [codes == code for code in range(len(n_labels))]
     # One imagined ordinary image keeps a class with a single faint label from winning by luck.
     shown = np.array(
@@ -200,19 +205,24 @@ def _applied(
     pool: PatchPool,
     labelled: _Labelled,
     left_out: list[FloatArray],
-    has_one_class: bool,
+    plain_images: IntArray,
 ) -> list[FloatArray]:
     """Set the heat's scale from the pool. Returns every image's subject, frame and strength."""
+    has_one_class = bool(focus.background and not focus.exemplars)
+    likeness = pool.likeness_to(plain_images)
     places = np.full(len(pool.records), -1)
     places[labelled.rows] = np.arange(len(labelled.rows))
 
     def evidence_for(rows: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         frames, patches = unpack(pool.records[rows])
         whitened, kinds = focus.whitened(patches), [pool.oddness[rows]]
-        kinds += [focus.background.oddness(patches)] if focus.background else []
+        kinds += [2 - 2 * likeness(rows).max(axis=0)] if focus.background else []
         kinds += focus.exemplars.evidence(whitened) if focus.exemplars else []
         for kind, own in zip(kinds[1:], left_out, strict=True):
             kind[places[rows] >= 0] = own[places[rows][places[rows] >= 0]]
+        if has_one_class:  # the labelled images set the threshold, so nothing may flatter them
+            for place in np.flatnonzero(places[rows] >= 0):
+                kinds[0][place] = pool.oddness_as_new(rows[place])
         return frames, whitened, np.array(kinds)
 
     sampled = in_blocks(

@@ -77,7 +77,7 @@ def _count(tallying: Tallying, table: Path, cohorts: dict[int, int], part: Entry
 
 def _title_for(by: str, part: Path) -> str:
     own = {folded(title): title for title in pq.read_schema(part).names if title not in COLUMNS}
-    choices = ["folder", *["day"] * (TAKEN in own), *own.values()]
+    choices = ["top-folder", "folder", *["day"] * (TAKEN in own), *own.values()]
     if (title := own.get(folded(by), by)) not in choices:
         raise FewLabelError(
             f'The pool has no column "{TAKEN if by == "day" else by}". Add it to the Parquet '

@@ -66,7 +66,7 @@ class Tallying:
     n_classes: int
     labelled: list[str]
     by: str | None = None
-    """A column's title, or "folder" or "day"."""
+    """A column's title, or "folder", "top-folder" or "day"."""
     wanted: Sequence[str] = ()
 
     def of(self, batches: Iterable[pa.Table], cohort: int) -> Totals:
@@ -119,7 +119,7 @@ class Tallying:
             texts = pc.utf8_trim_whitespace(rows[title].cast("string"))
             texts = texts if title == self.by else pc.utf8_slice_codeunits(texts, 0, 10)
             return pc.if_else(pc.equal(texts, ""), None, texts).fill_null(NO_GROUP)
-        if self.by == "folder":
-            folders = pc.replace_substring_regex(rows[NAME], "/[^/]*$", "")
+        if below := {"folder": "/[^/]*$", "top-folder": "(?s)/.*"}.get(self.by or ""):
+            folders = pc.replace_substring_regex(rows[NAME], below, "")
             return pc.if_else(pc.match_substring(rows[NAME], "/"), folders, ".")
         return pa.chunked_array([pa.repeat(NO_GROUP if self.by else WHOLE_POOL, len(rows))])
