@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 from scipy.linalg import orthogonal_procrustes
+from scipy.optimize.elementwise import find_root
 from scipy.special import entr, softmax
 
 from fewlabel.arrays import FloatArray, IntArray
@@ -12,6 +13,7 @@ from fewlabel.neighbours.search import neighbours
 
 _PERPLEXITY, _N_NEGATIVES, _REPULSION, _MAX_GRADIENT = 50, 5, 7.0, 5.0
 _MAX_EXACT_ROWS, _SEARCH_WIDTH = 10_000, 192
+_LOG_PRECISIONS = -10.0, 20.0
 _DRAWS_PER_ROW, _N_PASSES = 150, 4
 
 
@@ -45,13 +47,18 @@ def largevis(
 
 def neighbour_probabilities(distances: FloatArray, perplexity: float) -> FloatArray:
     """Per row, Gaussian weights that sum to 1, as wide as gives them that perplexity."""
-    low, high = np.full((2, len(distances), 1), [[[-10]], [[20]]], np.float32)
-    for _ in range(16):
-        middle = (low + high) / 2
-        weights = softmax(-np.exp(middle) * distances, axis=1)
-        too_wide = entr(weights).sum(axis=1, keepdims=True) > np.log(perplexity)
-        low, high = np.where(too_wide, middle, low), np.where(too_wide, high, middle)
-    return weights
+
+    def weights(log_precisions: FloatArray, rows: IntArray) -> FloatArray:
+        precisions = np.exp(log_precisions[:, None], dtype=np.float32)
+        return softmax(-precisions * distances[rows], axis=1)
+
+    def excess_entropy(log_precisions: FloatArray, rows: IntArray) -> FloatArray:
+        return entr(weights(log_precisions, rows)).sum(axis=1) - np.log(perplexity)
+
+    rows, (low, high) = np.arange(len(distances)), _LOG_PRECISIONS
+    found = find_root(excess_entropy, (low, high), args=(rows,), tolerances={"xatol": 1e-3})
+    # A row with more copies than the perplexity has no root, and keeps to those copies.
+    return weights(np.nan_to_num(found.x, nan=high), rows)
 
 
 def align(layout: FloatArray, reference: FloatArray) -> FloatArray:
