@@ -8,6 +8,7 @@ import sys
 import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parent
 PLAIN, FULL = ROOT / ".venv-plain", ROOT / ".venv"
@@ -74,15 +75,20 @@ def lint() -> None:
 def test() -> None:
     variables = {"OMP_NUM_THREADS": "1", "FEWLABEL_TEST_PLAIN": str(program(PLAIN, "python"))}
     variables["PATH"] = os.pathsep.join([str(TOOLS / "bin"), os.environ["PATH"]])
-    with ThreadPoolExecutor() as pool:
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         full = pool.submit(install, FULL, ".[dev,media,ray,torch,words]")
         install(PLAIN, ".")
+        # Most tests need the demo's vectors, and would all wait for them at the start.
+        variables["FEWLABEL_TEST_CACHE"] = cache = f"{scratch}/cache"
+        command = program(PLAIN, "fewlabel"), "demo", "--out", f"{scratch}/demo"
+        shown = pool.submit(run, *command, FEWLABEL_CACHE=cache)
         if shutil.which("apt-get") and os.geteuid() == 0:  # that way needs no Playwright yet
             install_browser()
         full.result()
         linted = pool.submit(lint)
         install_browser()
         install_s3_server()
+        shown.result()
         # Tests of the page and of Ray mostly wait, so three workers suit even two cores.
         # In xdist's own order, the files with a few slow tests would come last, and run alone.
         sharing = "--numprocesses", 3, "--dist", "loadfile", "--no-loadscope-reorder"

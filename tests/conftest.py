@@ -2,6 +2,7 @@ import os
 import shutil
 import sqlite3
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -38,7 +39,8 @@ settings.load_profile("seeded")
 def shared_cache(tmp_path_factory, worker_id):
     """One for all of pytest-xdist's workers, whose own folders share a parent."""
     root = tmp_path_factory.getbasetemp()
-    (folder := (root if worker_id == "master" else root.parent) / "cache").mkdir(exist_ok=True)
+    own = (root if worker_id == "master" else root.parent) / "cache"
+    (folder := Path(os.environ.get("FEWLABEL_TEST_CACHE", own))).mkdir(exist_ok=True)
     os.environ["FEWLABEL_CACHE"] = str(folder)
     return folder
 

@@ -3,6 +3,7 @@
 The files under `stored/` are never made again. A new format adds a folder beside the old ones.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,11 +30,10 @@ def stored(tmp_path):
 def test_a_model_gives_the_answers_that_it_gave(kind):
     model, then = load(STORED / f"{kind}.safetensors"), np.load(STORED / "answers.npz")
     X = sorted(STORED.glob("images/*")) if kind == "cospace" else then["vectors"]
-    rounding = 0.15 if kind == "cospace" else 0.005  # a network runs in bf16 on some machines
     assert_array_equal(model.predict(X).astype(str), then[f"{kind} labels"])
-    assert_allclose(model.predict_proba(X), then[f"{kind} probabilities"], atol=rounding)
+    assert_allclose(model.predict_proba(X), then[f"{kind} probabilities"], atol=0.005)
     if f"{kind} novelty" in then:
-        assert_allclose(model.novelty(X), then[f"{kind} novelty"], atol=rounding, rtol=rounding)
+        assert_allclose(model.novelty(X), then[f"{kind} novelty"], atol=0.005, rtol=0.005)
 
 
 def test_a_stream_goes_on():
@@ -47,7 +47,11 @@ def test_a_runs_model_labels_its_images_as_it_did(source):
     rows, result = read_rows(STORED / "run/labels.csv"), predict(STORED / "run", STORED / source)
     assert result.file_names == [row["file_name"] for row in rows]
     assert result.predicted.tolist() == [row["predicted"] for row in rows]
-    assert_allclose(result.confidence, [float(row["confidence"]) for row in rows], atol=0.15)
+    if source == "images":  # each kind of processor rounds its 8-bit products in its own way
+        cosines = (result.vectors * np.load(STORED / "vectors.npz")["vectors"]).sum(axis=1)
+        assert cosines.min() > 0.97  # 7-bit weights give 0.979
+    else:
+        assert_allclose(result.confidence, [float(row["confidence"]) for row in rows], atol=0.001)
 
 
 def test_a_run_is_exported_and_given_back(stored):
@@ -141,3 +145,17 @@ def test_a_run_of_format_2_holds_all_that_it_was_told(tmp_path):
     assert result.given.labels == expected
     assert (result.summary["method"], "seven" in result.classes) == ("sthp", True)
     assert read_rows(project / "run/labels.csv")[0]["note"] == "é"
+
+
+@pytest.mark.parametrize("name", ["audited", "tagged", "worded", "sharded"])
+def test_a_run_of_format_2_keeps_its_settings_labels_answers_and_counts(name, tmp_path):
+    """With an audit and clearing; with tags; with words; and on a pool in shards."""
+    folder = shutil.copytree(FORMAT_2 / "kinds", tmp_path / "kinds")
+    then, run = json.loads((folder / "answers.json").read_text())[name], Run(folder / name)
+    assert run.labels == then["labels"]
+    assert {key: getattr(run.settings, key) for key in then["settings"]} == then["settings"]
+    probabilities = load(folder / name).predict_proba(np.array(then["vectors"]))
+    assert_allclose(probabilities, then["probabilities"], atol=0.005)
+    counts = run.counts()["all"]
+    assert_allclose([[c.value, c.low, c.high] for c in counts.values()], then["counts"], atol=0.5)
+    assert {count.measured for count in counts.values()} == {then["measured"]}

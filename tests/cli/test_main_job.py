@@ -111,12 +111,21 @@ def test_the_demo_runs(example, tmp_path):
     [
         ("from fewlabel.cli.app import main; main([])", "numpy"),
         ("fewlabel.STHPClassifier().fit([[0, 1], [1, 0]], [0, 1])", "torch"),
-        ("fewlabel.label(*sys.argv[1:])", "torch"),
+        ("fewlabel.label(*sys.argv[1:]); assert 'sklearn' not in sys.modules", "torch"),
     ],
 )
 def test_quick_paths_import_nothing_heavy(example, code, absent):
     script = f"import sys, fewlabel; {code}; assert {absent!r} not in sys.modules"
     subprocess.run([sys.executable, "-c", script, example.images, example.table], check=True)
+
+
+def test_help_leaves_seldom_needed_options_to_help_all(capsys):
+    for option, shows_all in (("--help", False), ("--help-all", True)):
+        with pytest.raises(SystemExit):
+            main(["label", option])
+        shown = capsys.readouterr().out
+        assert "--labels" in shown
+        assert ("--trained-share" in shown) == shows_all
 
 
 def test_predicting_imports_no_fitting_code(example, tmp_path):

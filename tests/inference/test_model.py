@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import read_rows
 
-from fewlabel import FewLabelClassifier, FewLabelError, embed, label, load, predict, save
+from fewlabel import FewLabelClassifier, FewLabelError, embed, export, label, load, predict, save
 from fewlabel.methods.manifold import geometry
 
 
@@ -77,6 +77,8 @@ def test_label_takes_paths_vectors_and_a_dataset(result, example, tmp_path):
     assert_array_equal(embed(part).vectors, example.embedded.vectors[599:0:-7])
     label(part, {0: "a", 1: "b"}, out=tmp_path)
     assert "data:image/jpeg" in (tmp_path / "report.html").read_text()
+    with pytest.raises(FewLabelError, match="lie in no folder"):
+        export(tmp_path, "folders", tmp_path / "sorted")
 
 
 def test_retuning_changes_no_saved_model(digits, tmp_path, monkeypatch):

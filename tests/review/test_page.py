@@ -176,6 +176,8 @@ def test_only_our_page_with_the_token_is_served(images, tmp_path):
         ):
             assert get(secret + path).status == 404
         assert get(secret + "api/label", "POST", body.replace("0", "-1"), Origin=ours).status == 400
+        for wrong in ('{"images": ["0"], "label": "x"}', '{"images": [0], "label": 7}', "[", "{}"):
+            assert get(secret + "api/label", "POST", wrong, Origin=ours).status == 400
         assert (tmp_path / "run/journal.jsonl").read_text() == ""
         assert get(secret + "api/label", "POST", body, Origin=ours).status == 200
         assert "Another" in run_command("review", images, "--out", tmp_path / "run").stderr

@@ -63,6 +63,15 @@ def test_a_later_audit_makes_no_skips_of_a_draw_that_was_never_begun(tmp_path):
     assert (audit["n_answered"], audit["n_skipped"]) == (60, 0)
 
 
+def test_counts_by_top_folder_join_a_sites_months(tmp_path):
+    X, truth = clusters([30, 30])
+    names = [f"{'ns'[row % 2]}/month{row % 3}/{row}" for row in range(60)]
+    np.savez(tmp_path / "pool.npz", file_name=names, vectors=X)
+    label(tmp_path / "pool.npz", dict(zip(names, truth, strict=True)), out=tmp_path / "run")
+    counts = Run(tmp_path / "run").counts("top-folder")
+    assert {site: by_class["0"].value for site, by_class in counts.items()} == {"n": 15, "s": 15}
+
+
 def test_an_audit_measures_and_skips_and_added_images_show(tmp_path):
     one = Sitting(tmp_path, [700, 350, 150], 3.5, n_present=900)
     assert not one.run.fit().accuracy.measured

@@ -87,6 +87,7 @@ def test_an_audit_stands_for_the_whole_pool_and_not_for_later_shards(pool, tmp_p
     for name, count in run.counts()["all"].items():
         assert astuple(count) == pytest.approx(astuple(result.counts[name]), rel=1e-3)
     by_site = run.counts("folder")
+    assert run.counts("top-folder") == by_site
     truth = Counter((name[:5], f"kind {name[-1]}") for name in pool.names)
     held = [by_site[site][c].low <= n <= by_site[site][c].high for (site, c), n in truth.items()]
     assert sum(held) >= 8

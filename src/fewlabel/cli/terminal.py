@@ -15,7 +15,7 @@ from fewlabel.errors import counted, printable, some_of
 from fewlabel.progress import Progress
 
 _CLASSES_LISTED = 30
-_SECONDS_BETWEEN_LOG_LINES = 15
+_SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LOG_LINES = 0.1, 15
 
 
 class Terminal(Progress):
@@ -33,6 +33,7 @@ class Terminal(Progress):
             disable=not self._err.is_terminal,
         )
         self._stage, self._logged_at = "", time.monotonic()
+        self._updated_at = 0.0
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -75,7 +76,11 @@ class Terminal(Progress):
             self.say(f"  {some_of(counts, _CLASSES_LISTED)}")
 
     def advance(self, stage: str, done: int = 0, total: int | None = None) -> None:
+        now = time.monotonic()
+        if stage == self._stage and now < self._updated_at + _SECONDS_BETWEEN_UPDATES:
+            return  # an update takes longer than exporting an image
         with self._lock:
+            self._updated_at = now
             if stage != self._stage:
                 self._hide_bar()
                 self._stage = stage

@@ -23,7 +23,10 @@ _FILE_NAME = "vectors-1.sqlite"
 _CURE = "Set FEWLABEL_CACHE to a folder that has room and can be written."
 # Each commit waits for the disk, and a GPU finishes dozens of batches in a second.
 _SECONDS_BETWEEN_COMMITS = 0.25
+# Room for 64 MB of pages holds the keys of a million vectors, which are read in no order.
 _SCHEMA = """
+    PRAGMA page_size = 16384;
+    PRAGMA cache_size = -65536;
     CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB);
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
@@ -81,7 +84,7 @@ class Cache:
         self._db = sqlite3.connect(self.folder / _FILE_NAME, timeout=120, check_same_thread=False)
         try:
             with self._transaction() as db:
-                db.executescript("PRAGMA page_size = 16384;" + _SCHEMA)
+                db.executescript(_SCHEMA)
         except FewLabelError:
             self._db.close()
             raise

@@ -43,6 +43,11 @@ def digests_of(images: Sequence[AnyImage], cache: Cache) -> list[str | OSError]:
     return [next(of_files) if isinstance(one, Path) else content_digest(one) for one in images]
 
 
+def vector_key(recipe: str, digest: str) -> bytes:
+    """In the cache, from the recipe's JSON. The number rises when decoding changes."""
+    return hashlib.sha256(f"3 {recipe}{digest}".encode()).digest()
+
+
 def as_stored(runtime: Runtime, pixels: Sequence[Pixels]) -> NDArray[Any]:
     """Rounded as the cache rounds them, so that a first run equals every later one."""
     frames, *tokens = runtime(np.stack(pixels))
@@ -65,7 +70,7 @@ class Embedder:
         self.recipe = recipe or recipe_for(options, cache, progress)
         self._cache, self._options, self._progress = cache, options, progress
         self._n_cores = n_cores or usable_cores()
-        self._key_prefix = f"3 {self.recipe.to_json()}"  # the number rises when decoding changes
+        self._described = self.recipe.to_json()
         self._started: tuple[Runtime, Decoder] | FewLabelError | None = None
         self._starting = threading.Lock()
 
@@ -96,10 +101,7 @@ class Embedder:
                 reasons[place] = describe_failure(found)
             else:
                 digests[place] = found
-        keys = {
-            place: hashlib.sha256((self._key_prefix + digest).encode()).digest()
-            for place, digest in digests.items()
-        }
+        keys = {place: vector_key(self._described, digest) for place, digest in digests.items()}
         vectors = self._cache.vectors(list(keys.values()), self.recipe.dtype)
         new = {key: images[place] for place, key in keys.items() if key not in vectors}
         fresh, unreadable = self._compute(new, n_left) if new else ({}, {})

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from fewlabel.arrays import BoolArray, IntArray
 from fewlabel.embedding.details import frames_in
@@ -35,12 +35,18 @@ def find_originals(source: Source, embedded: Embeddings) -> IntArray:
     if source.stored or not digests:
         pairs = pairs[distances < _EQUAL_VECTORS]
     elif len(pairs):
+        # In this order an image's pairs come close together, so that it is decoded about once.
+        places = np.argsort(reverse_cuthill_mckee(_graph(pairs, n).tocsr()))
+        pairs = pairs[np.argsort(places[pairs].max(axis=1), kind="stable")]
         pairs = pairs[_look_alike(pairs, source, embedded)]
     links = np.r_[pairs, np.column_stack([np.arange(n), firsts[kinds]])]
-    graph = coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(n, n))
-    families = connected_components(graph, directed=False)[1]
+    families = connected_components(_graph(links, n), directed=False)[1]
     originals = np.unique(families, return_index=True)[1][families]
     return np.where(originals == np.arange(n), NO_ORIGINAL, originals)
+
+
+def _graph(links: IntArray, n: int) -> coo_array:
+    return coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(n, n))
 
 
 def families_of(originals: IntArray) -> IntArray:

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 from sklearn.datasets import load_sample_images
 from sklearn.metrics import roc_auc_score
-from support import clusters, keep_labels, read_rows
+from support import clusters, copy_into, keep_labels, read_rows, write_rows
 
 from fewlabel import FewLabelError, Run, evaluate, export, label, load, predict
 from fewlabel.embedding import details
@@ -130,6 +130,31 @@ def test_good_images_alone_rank_and_flag_the_rest(trap, tmp_path, detail):
     )
     export(tmp_path / "run", "folders", tmp_path / "sorted")
     assert len(list(tmp_path.glob("sorted/not empty/*"))) == (result.flags == "novel").sum()
+    assert_array_equal([row["label"] == "not empty" for row in rows], result.flags == "novel")
+
+    # Replacing the class's name throughout the table makes no label of "not empty".
+    replaced = [row | {"label": row["label"].replace("empty", "fine")} for row in rows]
+    write_rows(tmp_path / "run/labels.csv", replaced)
+    assert Run(tmp_path / "run").labels == dict.fromkeys(good, "fine")
+
+
+def test_a_folder_of_good_parts_gives_a_model_that_points_at_what_is_odd(trap, tmp_path):
+    copy_into(tmp_path / "parts/good", sorted(trap.images.iterdir())[::4])
+    label(tmp_path / "parts", out=tmp_path / "run")
+    model, ball = load(tmp_path / "run"), np.asarray(Image.open(trap.images / "01.png"))
+    assert model.predict([trap.images / "00.png", ball]).tolist() == ["good", "not good"]
+    assert abs(hottest(model.where(ball)) - trap.places["01.png"]).max() < 0.12
+    plain = Image.open(trap.images / "00.png")
+    assert_array_equal(model.show(plain, WIDTH), plain)
+    assert (np.asarray(model.show(ball, WIDTH)) != ball).any()
+
+
+@pytest.mark.parametrize(("name", "settings"), [("Empty", {}), ("leer", {"clear": "leer"})])
+def test_the_background_is_the_class_that_its_name_or_clearing_says(trap, name, settings):
+    """Here the pictures speak against it, so that no guess could pass."""
+    renamed = {"empty": "moss", "ball": name, "cross": "cross"}
+    given = {file: renamed[kind] for file, kind in trap.given.items()}
+    assert label(trap.images, given, **settings).model.background == name
 
 
 def test_deleted_frames_go_on_teaching_in_detail(trap, tmp_path):
