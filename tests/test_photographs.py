@@ -17,7 +17,7 @@ PHOTOGRAPHS = (
     "ihc.png",
     "gravel.png",
 )
-CROPS_EACH = 25
+CROPS_EACH = 15
 
 
 def write_crops(folder):

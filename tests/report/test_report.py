@@ -7,7 +7,7 @@ from support import clusters, copy_into, read_rows
 from fewlabel import STHPClassifier, label
 from fewlabel.files.vectors import Embeddings
 from fewlabel.report.pictures import thumbnail_address
-from fewlabel.runs.result import Result
+from fewlabel.runs.thumbnails import Thumbnails
 
 MARKUP = "</style><script>throw 1</script>"
 
@@ -61,7 +61,7 @@ def test_it_stays_under_10_mb_with_many_classes_of_noise(tmp_path, monkeypatch):
     Embeddings(names, X).save(tmp_path / "vectors.npz")
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (144, 144, 3), "u1"))
     monkeypatch.setattr("fewlabel.report.pictures.decode", lambda *_, **__: noise.copy())
-    monkeypatch.setattr(Result, "thumbnail", lambda _, name: thumbnail_address(name, None))
+    monkeypatch.setattr(Thumbnails, "address", lambda _, name: thumbnail_address(name, None))
     labels = {names[row]: f"class {truth[row]}" for row in range(0, len(X), 8)}
     label(tmp_path / "vectors.npz", labels, out=tmp_path / "run")
     assert 2e6 < (tmp_path / "run/report.html").stat().st_size < 10e6

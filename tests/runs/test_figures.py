@@ -212,18 +212,13 @@ def test_copies_are_named_and_not_scored_across_splits(example, tmp_path):
     assert f'labelled "1" as train/1/{learned[1].name}' in str(why)
 
 
-def test_a_collapse_is_named_with_its_column(tmp_path, capsys):
+def test_a_column_that_would_drown_the_others_does_no_harm(tmp_path):
     one = Sitting(tmp_path, [100, 100, 100], 1)
-    one.X[:, 7] = 1e5 + np.arange(300)
     labels = {name: one.truth[name] for name in list(one.truth)[:30]}
-    write_rows(table := tmp_path / "t.csv", [{"file": n, "label": c} for n, c in labels.items()])
-    assert (
-        one.command(
-            "label", one.save("wide.npz", slice(None)), "--labels", table, "-o", tmp_path / "r"
-        )
-        == 0
-    )
-    assert "Column 7 of the vectors" in capsys.readouterr().out
+    one.X[:, 7] = 1e5 + np.arange(300)
+    result = label(wide := one.save("wide.npz", slice(None)), labels, out=tmp_path / "run")
+    assert np.mean(result.labels == list(one.truth.values())) > 0.95
+    assert np.mean(predict(tmp_path / "run", wide).labels == result.labels) > 0.98
 
 
 def test_the_reports_commands_can_be_pasted_and_predict_shows_examples(example, tmp_path, capsys):

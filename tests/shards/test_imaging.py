@@ -29,8 +29,10 @@ def test_only_new_and_changed_files_are_read_again(example, tmp_path, monkeypatc
     paths[0].unlink()
     shutil.copy(example.paths[400], paths[1])
     os.utime(paths[1], (1, 1))
-    digest = cache.Cache.digest
-    monkeypatch.setattr(cache.Cache, "digest", lambda *call: read.append(call[1]) or digest(*call))
+    digests = cache.Cache.digests
+    monkeypatch.setattr(
+        cache.Cache, "digests", lambda *call: read.extend(call[1]) or digests(*call)
+    )
     assert embed(images, out) == 0
     pictures = sorted(path.name for path in read if path.parent == images)
     assert pictures == ["001.png", "300.png", "301.png", "302.png", "broken.png"]

@@ -107,7 +107,7 @@ def test_counts_and_exports_follow_later_labels(pool, run, tmp_path):
     by_camera = run.counts("Camera")
     assert by_camera["1"]["kind 9"].value == 1
     assert sum(count.value for count in by_camera["0"].values()) == pytest.approx(6000, rel=0.05)
-    with pytest.raises(FewLabelError, match="choose from folder, camera"):
+    with pytest.raises(FewLabelError, match="choose from top-folder, folder, camera"):
         run.counts("day")
 
     export(run, "parquet", out := tmp_path / "sure.parquet", min_confidence=0.9)

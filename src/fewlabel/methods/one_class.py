@@ -10,7 +10,7 @@ from fewlabel.inference.focus import Strength
 from fewlabel.inference.scorers import Remoteness, Scorer
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.regions.focusing import Subjects
-from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+from fewlabel.neighbours.bursts import find_retakes, mean_pair_distance
 from fewlabel.neighbours.search import neighbours
 
 _FALSE_ALARMS = 0.1  # at 0.05, over half of one line's cracks went unflagged
@@ -21,7 +21,8 @@ def learn_one_class(X: FloatArray, codes: IntArray, subjects: Subjects | None) -
     """`subjects` comes with focused vectors, and has each labelled row left out already."""
     rows = np.flatnonzero(codes != UNLABELLED)
     kept = unit_rows(X[rows[:: 1 + len(rows) // _MAX_REFERENCES]])
-    bursts = find_bursts(kept, mean_pair_distance(unit_rows(X[:: 1 + len(X) // 2000])))
+    sample, is_other = unit_rows(X[:: (step := 1 + len(X) // 2000)]), codes[::step] == UNLABELLED
+    bursts = find_retakes(kept, sample[is_other], mean_pair_distance(sample))
     distinct = np.unique(bursts, return_index=True)[1]
 
     scorer: Scorer = Strength() if subjects else Remoteness(kept)

@@ -5,7 +5,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fewlabel.arrays import FloatArray, IntArray, squared_lengths
 from fewlabel.neighbours.graphs import edges
-from fewlabel.neighbours.search import neighbours
+from fewlabel.neighbours.search import nearest, neighbours
 
 # Squared distances, as shares of the mean over all pairs in the pool. On six public image sets,
 # 95% of images or more have no neighbour within the first, except where the set repeats pictures.
@@ -14,6 +14,7 @@ _GAP = 2.0
 _LOOKED_AT = 24
 # In few dimensions, every row of a dense pool has very near neighbours.
 _MIN_WIDTH_FOR_LONG_BURSTS = 32
+_MOST_RETAKES = 3  # what cameras usually take at one trigger
 
 
 def mean_pair_distance(pool: FloatArray) -> float:
@@ -41,6 +42,22 @@ def find_bursts(rows: FloatArray, pair_distance: float) -> IntArray:
     links = links + edges(columns, distances[:, -1:] <= limit)
     links.eliminate_zeros()
     return connected_components(links, directed=False)[1]
+
+
+def find_retakes(rows: FloatArray, others: FloatArray, pair_distance: float) -> IntArray:
+    """`find_bursts`, with the rows of a fixed view counted apart, as new images will share it.
+
+    A burst is a fixed view if any of `others`, the unlabelled rows, shows it too. Where there are
+    none, it is one if it is long.
+    """
+    bursts = find_bursts(rows, pair_distance)
+    if len(others):
+        is_shared = nearest(rows, others, 1)[1][:, 0] < _NEAR * pair_distance
+        is_view = np.bincount(bursts, is_shared) > 0
+    else:
+        is_view = np.bincount(bursts) > _MOST_RETAKES
+    apart = np.where(is_view[bursts], len(rows) + np.arange(len(rows)), bursts)
+    return np.unique(apart, return_inverse=True)[1]
 
 
 def joined(bursts: IntArray, events: IntArray) -> IntArray:

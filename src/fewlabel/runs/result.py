@@ -94,6 +94,10 @@ class Result(LabelledPool):
         """Why an image got its label."""
         return explain(self, [self.row_of(file_name)], self.thumbnails)[0]
 
+    def thumbnail(self, file_name: str) -> str | None:
+        """A small picture as a `data:` address, unless the run was made from vectors."""
+        return self.thumbnails.address(file_name)
+
     def where(self, file_name: str) -> FloatArray:
         """A 2-D array over the whole upright frame: how much each place speaks for its label.
 
@@ -155,9 +159,7 @@ class Result(LabelledPool):
         for name in weakest_first(self.summary)[:_CLASSES_IN_NOTEBOOK]:
             rows = self.members(name, given=False)
             rows = rows[np.argsort(-self.confidence[rows])[:_PICTURES_IN_NOTEBOOK]]
-            pictures[name] = list(
-                filter(None, (self.thumbnails.address(self.file_names[r]) for r in rows))
-            )
+            pictures[name] = list(filter(None, (self.thumbnail(self.file_names[r]) for r in rows)))
         return render("result.html", summary=self.summary, pictures=pictures)
 
     def __repr__(self) -> str:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -52,13 +54,8 @@ def test_leave_one_out_scores_are_those_of_a_fit_without_the_burst(digits, fit):
     bursts = np.arange(len(known)) // 2
     examples = fits.Examples.of(pool.views_of(known), codes=digits.y[known], bursts=bursts)
     kept, scores = examples.bursts != 0, fit(examples, pool.sampled).leave_one_out
-    others = fits.Examples(
-        views=examples.views[kept],
-        codes=examples.codes[kept],
-        bursts=examples.bursts[kept],
-        counts=examples.counts,
-        of_row=np.arange(kept.sum()),
-    )
+    parts = ("views", "codes", "bursts", "weights")
+    others = SimpleNamespace(**{part: getattr(examples, part)[kept] for part in parts})
     expected = linear_scores(examples.views[~kept], fit(others, pool.sampled).weights)
     assert_allclose(scores[~kept], expected, atol=1e-3)
 

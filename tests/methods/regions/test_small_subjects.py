@@ -122,6 +122,7 @@ def test_good_images_alone_rank_and_flag_the_rest(trap, tmp_path, detail):
     rest = ~result.is_given
     assert roc_auc_score(is_odd[rest], result.novelty[rest]) > (0.95 if detail == "auto" else 0.7)
     assert (result.flags[~is_odd] == "novel").mean() < 0.25
+    assert detail == "frame" or (result.flags[is_odd] == "novel").mean() > 0.7
     rows = read_rows(tmp_path / "run/labels.csv")
     assert {row["confidence"] for row in rows} == {""}
     assert_allclose([float(row["oddness"]) for row in rows], result.novelty, atol=1e-3)
@@ -139,7 +140,8 @@ def test_good_images_alone_rank_and_flag_the_rest(trap, tmp_path, detail):
 
 
 def test_a_folder_of_good_parts_gives_a_model_that_points_at_what_is_odd(trap, tmp_path):
-    copy_into(tmp_path / "parts/good", sorted(trap.images.iterdir())[::4])
+    """It has eight fixed views, which differ from each other by more than a defect does."""
+    copy_into(tmp_path / "parts/good", sorted(trap.images.iterdir())[::2])
     label(tmp_path / "parts", out=tmp_path / "run")
     model, ball = load(tmp_path / "run"), np.asarray(Image.open(trap.images / "01.png"))
     assert model.predict([trap.images / "00.png", ball]).tolist() == ["good", "not good"]

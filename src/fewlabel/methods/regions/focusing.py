@@ -18,7 +18,7 @@ from fewlabel.inference.classifier import Adapter
 from fewlabel.inference.focus import Bank, Exemplars, Focus, Scaling, Seen, attended, strength_in
 from fewlabel.labels import UNLABELLED
 from fewlabel.methods.regions.patch_pool import PatchPool, in_blocks
-from fewlabel.neighbours.bursts import find_bursts, mean_pair_distance
+from fewlabel.neighbours.bursts import find_bursts, find_retakes, mean_pair_distance
 from fewlabel.neighbours.sampling import thinned_by_class
 
 # Heat is in standard deviations over the pool's patches.
@@ -132,7 +132,11 @@ def _labelled_among(pool: PatchPool, codes: IntArray, focus: Focus) -> _Labelled
     rows = np.random.default_rng(0).permutation(np.flatnonzero(codes != UNLABELLED))
     rows = thinned_by_class(rows, codes, max(_MAX_EXEMPLARS, codes.max() + 1))
     frames, patches = unpack(pool.records[rows])
-    bursts = find_bursts(frames, mean_pair_distance(frames_in(pool.records[pool.sample])))
+    pair_distance = mean_pair_distance(sampled := frames_in(pool.records[pool.sample]))
+    if codes.max() == 0:
+        bursts = find_retakes(frames, sampled[codes[pool.sample] == UNLABELLED], pair_distance)
+    else:
+        bursts = find_bursts(frames, pair_distance)
     return _Labelled(rows, codes[rows], bursts, frames, patches, focus.whitened(patches))
 
 

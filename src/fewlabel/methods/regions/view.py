@@ -36,9 +36,11 @@ class View:
         """A column that drowns all others is brought to their size."""
         sample = np.asarray(self.embedded[:: 1 + len(self.embedded) // _MAX_ROWS], float)
         variances, width = sample.var(axis=0), sample.shape[1]
+        if width < _FEWEST_COLUMNS:
+            return Focused(self.embedded)
         rest = np.delete(variances, column := variances.argmax()).sum()
         is_drowning = variances[column] > _DROWNING_SHARE * variances.sum()
-        if not (is_drowning and rest and width >= _FEWEST_COLUMNS):
+        if not (is_drowning and rest):
             return Focused(self.embedded)
         centre, factor = np.zeros(width, np.float32), np.ones(width, np.float32)
         centre[column] = sample[:, column].mean()
