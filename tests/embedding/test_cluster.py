@@ -91,14 +91,17 @@ def cluster(use_new_cache, lasting_patches, tmp_path_factory):
         yield address, nodes, cache
 
 
-def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, tmp_path):
-    (address, nodes, fresh_cache), images = cluster, tmp_path / "images"
-    names = [path.name for path in copy_into(images, example.paths[:128])]
-    command = ["label", images, "--labels", example.table, "--ray", address, "-o", tmp_path / "ray"]
+def test_a_wrong_token_is_named(example, cluster, tmp_path):
+    command = "embed", example.images, "--ray", cluster[0], "-o", tmp_path / "v.npz"
     refused = run_command(*command, env=os.environ | {"RAY_AUTH_TOKEN": "another"})
     assert refused.returncode == 2
     assert "RAY_AUTH_TOKEN" in refused.stderr.splitlines()[-1]
 
+
+def test_a_killed_worker_loses_and_repeats_no_row(example, cluster, tmp_path):
+    (address, nodes, fresh_cache), images = cluster, tmp_path / "images"
+    names = [path.name for path in copy_into(images, example.paths[:128])]
+    command = ["label", images, "--labels", example.table, "--ray", address, "-o", tmp_path / "ray"]
     with subprocess.Popen([FEWLABEL, *command]) as process:
         wait_until(lambda: cached_vectors(fresh_cache) and len(busy_workers(nodes)) == 2)
         assert cached_vectors(fresh_cache) < len(names)
