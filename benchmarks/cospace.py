@@ -97,7 +97,7 @@ def run(folder, budget, seed, settings, weights, strangers=None):
     return scores(model.predict(paths[test])) | {
         "kept": model.kept_round_,
         "precision": [100 * mined.mean() if len(mined) else np.nan for mined in by_round],
-        "verdict": (worth(model.held_out_) or {}).get("verdict"),
+        "verdict": (worth(model.leave_one_out_) or {}).get("verdict"),
     }
 
 
