@@ -35,15 +35,6 @@ with tempfile.TemporaryDirectory() as scratch:
         write_labels([f"{n}.jpg" for n in range(200)], truth[:200], 1)
         label(f"200 {title}", title)
 
-    for n_images in (2000, 20_000):
-        deep = [f"{n_images}/{'/'.join(f'{n:05}')}/a/b/c/image.jpg" for n in range(n_images)]
-        for name, path in zip(deep, np.resize(paths[:2000], n_images), strict=True):
-            Path(name).parent.mkdir(parents=True)
-            Path(name).symlink_to(path)
-        write_labels(deep, np.resize(truth[:2000], n_images), 6)
-        measured("embed", str(n_images), "-o", "unused.npz")
-        label(f"{n_images:,} cached images, 8 folders deep", str(n_images))
-
     for n_rows, width, n_classes in ((25_000, 768, 256), (25_000, 4096, 10)):
         classes, names = rng.integers(n_classes, size=n_rows), [f"{n}.jpg" for n in range(n_rows)]
         X = rng.normal(size=(n_classes, width))[classes] + 2 * rng.normal(size=(n_rows, width))
