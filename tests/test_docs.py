@@ -3,10 +3,13 @@ import shlex
 import shutil
 from pathlib import Path
 
+import datasets
+import numpy as np
 import openpyxl
 import pytest
 from support import copy_into, read_rows
 
+import fewlabel
 from fewlabel.cli.app import main
 from fewlabel.cli.arguments import build_parser
 
@@ -31,14 +34,15 @@ def test_python_examples_run(code, example, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
 def test_a_pages_commands_run_in_order(page, example, tmp_path, monkeypatch):
-    """All but `review`, which waits for a person, and has its own tests."""
+    """All but `review`, which waits for a person, and the survey by words. Both have own tests."""
     monkeypatch.chdir(tmp_path)
     copy_into(Path("photos"), example.paths[:80])
     copy_into(Path("next-month"), example.paths[80:100])
+    copy_into(Path("parts/good"), example.paths[:80:10])
     for digit in (0, 1):
         copy_into(Path("labelled-sample", str(digit)), example.paths[digit:30:10])
     for line in re.findall(
-        r"^fewlabel ((?!review)\w+ .*--.*)$", (ROOT / page).read_text("utf-8"), re.M
+        r"^fewlabel ((?!review|.*survey/)\w+ .*--.*)$", (ROOT / page).read_text("utf-8"), re.M
     ):
         assert main(shlex.split(line, comments=True)) == 0
         if line.startswith("suggest"):
@@ -47,6 +51,22 @@ def test_a_pages_commands_run_in_order(page, example, tmp_path, monkeypatch):
                 label.value = example.truth[name.value]
             book.save(path)
     assert len(read_rows("run-2/labels.csv")) == 20
+
+
+def test_the_readmes_dataset_loses_its_duplicate_and_gains_tags(example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [*np.flatnonzero(example.codes < 3)[:90], 0]
+    columns = {"image": [str(example.paths[row]) for row in rows], "label": example.codes[rows]}
+    dataset = datasets.Dataset.from_dict(columns).cast_column("image", datasets.Image())
+
+    def your_tags(image):
+        return ["inky"] if np.mean(image.convert("L")) < np.mean(dataset[0]["image"]) else ["faint"]
+
+    code = re.search(r"```py\n(table = .*?)```", TEXT, re.DOTALL)[1]
+    exec(code, {"fewlabel": fewlabel, "dataset": dataset, "your_tags": your_tags})
+    clean = datasets.Dataset.from_parquet("clean.parquet", cache_dir="cache")
+    assert 80 < len(clean) <= 90
+    assert {tag for tags in clean["tags"] for tag in tags} == {"inky", "faint"}
 
 
 def test_links_lead_somewhere():

@@ -167,7 +167,7 @@ def fine_tuning_sentences(summary: dict[str, Any]) -> list[str]:
         "unclear": "Fine-tuning shows no clear gain over --method auto, which is far quicker",
     }[test["verdict"]]
     return [
-        f"{opening}: of {counted(test['labels_tested'], 'held-out label')} it got "
+        f"{opening}: of {counted(test['labels_tested'], 'validation label')} it got "
         f"{test['right_tuned']:,} right, and auto on whole frames {test['right_default']:,}."
     ]
 
