@@ -20,14 +20,10 @@ def program(environment: Path, name: str) -> Path:
     return environment / ("Scripts" if os.name == "nt" else "bin") / name
 
 
-def place(**variables: str) -> dict:
+def run(*command: object, **variables: str) -> None:
     # Modules are compiled on first use, which is quicker than compiling all of torch at install.
     inherited = {name: v for name, v in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    return {"cwd": ROOT, "env": inherited | variables}
-
-
-def run(*command: object, **variables: str) -> None:
-    if status := subprocess.call(list(map(str, command)), **place(**variables)):
+    if status := subprocess.call(list(map(str, command)), cwd=ROOT, env=inherited | variables):
         sys.exit(status)
 
 
@@ -92,8 +88,6 @@ def test() -> None:
         linted = pool.submit(lint)
         install_browser()
         install_s3_server()
-        # This compiles what the tests import once, which each worker would do for itself.
-        subprocess.run([program(FULL, "pytest"), "--collect-only"], capture_output=True, **place())
         shown.result()
         # Tests of the page and of Ray mostly wait, so three workers suit even two cores.
         # In xdist's own order, the files with a few slow tests would come last, and run alone.

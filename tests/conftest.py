@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import sqlite3
@@ -34,11 +33,6 @@ if os.name == "nt":
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """Or each garbage collection would go through all that torch and the rest have imported."""
-    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

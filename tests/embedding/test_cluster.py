@@ -63,7 +63,6 @@ def cluster(use_new_cache, lasting_patches, tmp_path_factory):
         "HOME": str(tmp_path),
         "HF_HUB_CACHE": HF_HUB_CACHE,
         "PYTHONUNBUFFERED": "1",
-        "RAY_worker_niceness": "0",  # or the other tests would starve its workers for minutes
     }
     # Ray would replace 127.0.0.1 by the machine's outer address.
     address, nodes = f"127.0.0.2:{(port := free_port())}", []
